@@ -1,0 +1,93 @@
+"""Sentences, their annotations and the corpora that hold them.
+
+Offsets count tokens from 0 and exclude the end. Labels are spelled as prompts spell them.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+SPLITS = ("train", "dev", "test")
+
+
+class Span(NamedTuple):
+    """A labelled run of tokens: an entity, a trigger with its type or an argument with its role."""
+
+    start: int
+    end: int
+    label: str
+
+
+class Relation(NamedTuple):
+    """A directed link. In ASTE the head is the aspect, the tail the opinion."""
+
+    label: str
+    head: Span
+    tail: Span
+
+
+class Event(NamedTuple):
+    trigger: Span
+    arguments: tuple[Span, ...] = ()
+
+
+class Quad(NamedTuple):
+    """A sentiment quad. It has strings and no offsets; an implicit term is None."""
+
+    category: str
+    aspect: str | None
+    opinion: str | None
+    polarity: str
+
+
+class Sentence(NamedTuple):
+    """Tokens with their annotations, in the source's order and with its repeats."""
+
+    tokens: tuple[str, ...]
+    entities: tuple[Span, ...] = ()
+    relations: tuple[Relation, ...] = ()
+    events: tuple[Event, ...] = ()
+    quads: tuple[Quad, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.tokens)
+
+    def text_of(self, span: Span) -> str:
+        return " ".join(self.tokens[span.start : span.end])
+
+
+class Schema(NamedTuple):
+    """The labels that prompts list, each group sorted. Links are relation labels or roles."""
+
+    entities: tuple[str, ...] = ()
+    events: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, sentences: Iterable[Sentence]) -> "Schema":
+        """Collect the labels that occur in `sentences`."""
+        entities: set[str] = set()
+        events: set[str] = set()
+        links: set[str] = set()
+        for sentence in sentences:
+            entities.update(entity.label for entity in sentence.entities)
+            links.update(relation.label for relation in sentence.relations)
+            for event in sentence.events:
+                events.add(event.trigger.label)
+                links.update(argument.label for argument in event.arguments)
+        return cls(tuple(sorted(entities)), tuple(sorted(events)), tuple(sorted(links)))
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A dataset ready for training. Its sentences hold only the annotations its task uses."""
+
+    name: str
+    task: str
+    """One of ner, re, ee, aste and asqp."""
+    schema: Schema
+    """Empty for asqp, whose prompt lists no labels of the dataset."""
+    splits: Mapping[str, Sequence[Sentence]]
+    differences: tuple[str, ...] = ()
+    """How a catalogue dataset's sizes or labels differ from the paper's, a phrase each."""

@@ -1,0 +1,1 @@
+"""Experiments, plans, the store and scheduling, with one thin module per command."""
