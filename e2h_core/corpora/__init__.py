@@ -1,0 +1,17 @@
+"""Datasets: the paper's 17, the demo corpus and a user's own files."""
+
+from e2h_core.corpora.catalogue import CATALOGUE, DEMO, NAMES, Entry, entry_of
+from e2h_core.corpora.formats import FORMATS
+from e2h_core.corpora.loading import load, load_files, read_file
+
+__all__ = [
+    "CATALOGUE",
+    "DEMO",
+    "FORMATS",
+    "NAMES",
+    "Entry",
+    "entry_of",
+    "load",
+    "load_files",
+    "read_file",
+]

@@ -1,0 +1,72 @@
+"""Checked access to the values in a record, so that a wrong shape is never a traceback."""
+
+import reprlib
+from typing import Any
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 90
+_SHORT.maxlevel = 3
+
+
+class Malformed(Exception):
+    """A value is wrong. The message gives it and the remedy; the caller adds file and line."""
+
+
+def shown(value: object) -> str:
+    """Quote a value briefly enough for a message."""
+    try:
+        return _SHORT.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return "a huge number"
+
+
+def field(record: Any, key: str) -> Any:
+    if not isinstance(record, dict) or key not in record:
+        raise Malformed(f"{shown(record)} has no key {key!r}. Give an object with that key.")
+    return record[key]
+
+
+def items(record: Any, key: str) -> list[Any]:
+    return as_list(field(record, key), repr(key))
+
+
+def optional_items(record: Any, key: str) -> list[Any]:
+    return [] if isinstance(record, dict) and record.get(key) is None else items(record, key)
+
+
+def as_list(value: Any, meaning: str) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        raise Malformed(f"{meaning} is {shown(value)}. Write it as a list.")
+    return list(value)
+
+
+def as_row(value: Any, *names: str) -> list[Any]:
+    """Check that `value` is a list with one element for each of `names`."""
+    if not isinstance(value, list | tuple) or len(value) != len(names):
+        raise Malformed(f"cannot read {shown(value)}. Write it as [{', '.join(names)}].")
+    return list(value)
+
+
+def as_integer(value: Any, meaning: str) -> int:
+    if type(value) is not int:  # Not isinstance, which accepts True.
+        raise Malformed(f"{meaning} is {shown(value)}. Write it as a whole number.")
+    return value
+
+
+def as_text(value: Any, meaning: str) -> str:
+    if not isinstance(value, str):
+        raise Malformed(f"{meaning} is {shown(value)}. Write it as a string.")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise Malformed(
+            f"{meaning} {shown(value)} holds half of a surrogate pair. Remove that escape."
+        ) from None
+    return value
+
+
+def as_label(value: Any, meaning: str = "a label") -> str:
+    label = " ".join(as_text(value, meaning).split())
+    if not label:
+        raise Malformed(f"{meaning} is {shown(value)}, which is blank. Fill it in.")
+    return label
