@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, groupby
 from pathlib import Path
 
 from e2h_core.corpora.folders import Folder
 from e2h_core.corpora.formats import FORMATS, Contents, read_splits, read_whole
 from e2h_core.corpora.formats.source import ALL
+from e2h_core.corpora.labels import readable
 from e2h_core.corpora.loading import catalogue_corpus
-from e2h_core.records import SPLITS, Sentence
+from e2h_core.records import SPLITS, Schema, Sentence
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ def _findings(
 ) -> Findings:
     format = next(iter(contents.values())).format
     splits = {split: part.sentences for split, part in contents.items()}
-    kinds = _kinds(format, [sentence for sentences in splits.values() for sentence in sentences])
+    everything = [sentence for sentences in splits.values() for sentence in sentences]
+    kinds = _kinds(format, everything)
     counts = {}
-    problems = list(differences)
+    problems = [*differences, *_lookalikes(Schema.of(everything))]
     for split, sentences in splits.items():
         counts[split] = {"sentences": len(sentences)}
         for kind in kinds:
@@ -76,6 +78,13 @@ def _annotations(sentence: Sentence, kind: str) -> Sequence[object]:
     if kind == "arguments":
         return [(event.trigger, each) for event in sentence.events for each in event.arguments]
     return sentence.relations if kind == "triplets" else getattr(sentence, kind)
+
+
+def _lookalikes(schema: Schema) -> Iterator[str]:
+    for labels in schema:
+        for _, group in groupby(sorted(labels, key=readable), key=readable):
+            if len(alike := list(group)) > 1:
+                yield f"labels that differ only in case or punctuation: {', '.join(alike)}"
 
 
 def _overlaps(splits: Mapping[str, Sequence[Sentence]]) -> Iterator[str]:

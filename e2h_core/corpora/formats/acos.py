@@ -17,7 +17,7 @@ SIGNATURE = re.compile(rf"\t *{_QUAD.pattern}")
 
 
 def read(source: Source) -> Iterator[Sentence]:
-    for line in source.filled_lines():
+    for index, line in enumerate(source.filled_lines()):
         sentence, *cells = line.split("\t")
         if not cells or ("#" in sentence and _QUAD.search(sentence)):
             raise Malformed(
@@ -26,6 +26,10 @@ def read(source: Source) -> Iterator[Sentence]:
             )
         tokens = Tokens(words_of(sentence))
         quads = tuple(_quad(tokens, cell) for cell in map(str.strip, cells) if cell)
+        if index == 0 and not quads:
+            raise Malformed(
+                f"{shown(sentence)} has no quad and may be a title. Remove it, or move it down."
+            )
         yield Sentence(tokens.words, quads=quads)
 
 

@@ -41,7 +41,7 @@ def split_line(line: str) -> tuple[list[str], list[Any]]:
     sentence, separator, labels = line.rpartition("####")
     if not separator or "####[" in sentence:
         raise Malformed(f"cannot read {shown(line)}. Write the sentence, ####, then one list.")
-    return words_of(sentence), _parse_labels(labels.strip())
+    return words_of(sentence), _parse_labels(" ".join(labels.split()))
 
 
 def _parse_labels(text: str) -> list[Any]:

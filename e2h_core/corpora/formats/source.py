@@ -14,7 +14,7 @@ from e2h_core.records import SPLITS
 ALL = "all"
 """The split of a file that names none."""
 
-_STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\]\s*\Z')
+_STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\]\s*\Z')
 _DECODER = json.JSONDecoder()
 
 

@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from e2h_core.corpora import DEMO, NAMES
+
+TRIPLET = "([1], [0], 'POS')"
+
+
+@pytest.fixture
+def data(command, tmp_path):
+    """Run the command on an empty data folder, where a download could reach nothing."""
+    env = {"E2H_DATA": str(tmp_path), "E2H_DATA_MIRROR": "offline:"}
+    return lambda *arguments: command("data", *arguments, env=env)
+
+
+def write_rest14(folder, **splits):
+    (folder / "rest14").mkdir()
+    for split, text in splits.items():
+        (folder / "rest14" / f"{split}_triplets.txt").write_text(text)
+
+
+def test_list_says_what_is_at_hand(data, tmp_path):
+    write_rest14(tmp_path, dev="")
+    listed = json.loads(data("list", "--json").stdout)
+    statuses = {entry["name"]: entry["status"] for entry in listed}
+    assert tuple(statuses) == NAMES
+    assert [statuses[name] for name in ("conll03", "ace05-e", "rest14", DEMO)] == [
+        "not downloaded",
+        "needs a licence",
+        "only dev",
+        "ready",
+    ]
+    assert "conll03 ner 14041 3250 3453 not downloaded" in " ".join(data("list").stdout.split())
+
+
+def test_check_counts_a_lone_file_with_its_repeats(data, tmp_path):
+    path = tmp_path / "reviews.json"
+    path.write_text(f"Good pie####[{TRIPLET}, {TRIPLET}]\nHello####[]\n")
+    result = data("check", path, "--json")
+    assert json.loads(result.stdout) == {"all": {"sentences": 2, "triplets": 2}}
+
+
+def test_check_lists_problems(data, tmp_path):
+    line = f"Good pie####[{TRIPLET}]\n"
+    write_rest14(tmp_path, train=line * 2, dev=f"Nice tea####[{TRIPLET}, {TRIPLET}]", test=line)
+    result = data("check", "rest14")
+    assert result.returncode == 0
+    assert {
+        "- dev has 1 sentences, not the paper's 310",
+        "- train: sentences that repeat an earlier one: 1",
+        "- dev: triplets repeated within a sentence: 1",
+        "- test: sentences that also occur in train: 1",
+    } <= set(result.stdout.splitlines())
+
+
+def test_check_points_out_labels_that_look_alike(data, tmp_path):
+    entities = [{"type": label, "start": 0, "end": 1} for label in ("Org", "ORG", "Loc")]
+    path = tmp_path / "train.json"
+    path.write_text(json.dumps([{"tokens": ["Acme"], "entities": entities}]))
+    assert "differ only in case or punctuation: ORG, Org\n" in data("check", path).stdout
+
+
+def test_check_counts_the_present_split_and_names_the_missing_files(data, public_data, tmp_path):
+    (tmp_path / "casie").mkdir()
+    (tmp_path / "casie" / "val.json").write_bytes((public_data / "casie" / "val.json").read_bytes())
+    result = data("check", "casie", "--json")
+    assert json.loads(result.stdout) == {
+        "dev": {"sentences": 1778, "entities": 2788, "events": 1115, "arguments": 2669}
+    }
+    assert result.returncode == 0
+    assert "lacks train.json and test.json" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["check", "conl03"], 2, "Did you mean 'conll03'?"),
+        (["check", "absent.conll"], 2, "absent.conll: No such file"),
+        (["check", "rest14"], 1, "python -m grid.data fetch rest14"),
+        (["fetch", "ace05-e"], 1, "LDC licence"),
+    ],
+)
+def test_failures_get_one_message_and_a_status(data, arguments, status, message):
+    result = data(*arguments)
+    assert (result.returncode, result.stdout) == (status, "")
+    [line] = result.stderr.splitlines()
+    assert message in line
