@@ -16,6 +16,10 @@ class NeedsLicence(Unavailable):
     """A dataset that only a licence holder can supply is absent."""
 
 
+class Diverged(Exception):
+    """The loss or its gradient is not finite. The weights were left as they were."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the nearest one."""
     choices = list(known)

@@ -10,6 +10,7 @@ import typer
 from e2h_core.errors import InputError, Unavailable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+DEFAULT_OUT = Path("runs")
 
 ExperimentName = Annotated[
     str, typer.Argument(metavar="EXPERIMENT", help="A built-in name, a dataset or a YAML file.")
@@ -28,7 +29,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on st
 
 def new_app(description: str | None = None) -> typer.Typer:
     return typer.Typer(
-        help=description, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+        help=description,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
     )
 
 

@@ -1,0 +1,1 @@
+"""A packed T5 over transformers' own weights: forward, backward, optimiser and greedy decoder."""

@@ -1,0 +1,164 @@
+"""Attention over packed sentences, with T5's learned relative bias."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from e2h_core.architecture import Architecture
+from e2h_core.engine.ops import Ops
+from e2h_core.engine.packing import Pack, Padding
+from e2h_core.engine.weights import Stack, Sublayer
+
+# Small groups waste little padding and stay in a CPU's cache; a GPU prefers few launches.
+_SENTENCES_PER_GROUP = {"cpu": 8, "cuda": 64}
+
+_Saved = tuple[Tensor, Tensor, Tensor, Tensor, Tensor | None]
+
+
+@lru_cache(maxsize=16)
+def position_buckets(
+    sizes: Architecture, length: int, causal: bool, device: torch.device
+) -> Tensor:
+    """`[query, key]`: near distances have a bucket each, far ones share on a log scale."""
+    positions = torch.arange(length)
+    ahead = positions - positions[:, None]
+    buckets = sizes.position_buckets if causal else sizes.position_buckets // 2
+    distance = (-ahead).clamp_min(0) if causal else ahead.abs()
+    exact = buckets // 2
+    spread = torch.log(distance.clamp_min(exact) / exact) / math.log(sizes.max_distance / exact)
+    far = (exact + (spread * (buckets - exact)).long()).clamp_max(buckets - 1)
+    bucket = torch.where(distance < exact, distance, far)
+    return (bucket if causal else bucket + buckets * (ahead > 0)).to(device)
+
+
+def position_bias(sizes: Architecture, stack: Stack, length: int) -> Tensor:
+    """`[heads, query, key]`, with the future masked in a decoder."""
+    table = stack.position_bias.value
+    buckets = position_buckets(sizes, length, stack.causal, table.device)
+    bias = table.T.index_select(1, buckets.flatten()).view(-1, length, length)
+    return bias + torch.full_like(bias[0], -math.inf).triu_(1) if stack.causal else bias
+
+
+def padding_bias(is_padding: Tensor, dtype: torch.dtype) -> Tensor:
+    """`[sentences, 1, 1, key]`"""
+    return torch.zeros_like(is_padding, dtype=dtype).masked_fill_(is_padding, -math.inf)[
+        :, None, None
+    ]
+
+
+class _GroupedAttention:
+    """What the layers of a stack share: the groups, and each group's additive bias."""
+
+    def __init__(self, ops: Ops, queries: Pack, keys: Pack) -> None:
+        self.ops, heads = ops, ops.weights.architecture.heads
+        order = np.argsort(keys.lengths + queries.lengths, kind="stable")
+        size = _SENTENCES_PER_GROUP[ops.weights.device.type]
+        groups = [order[start : start + size] for start in range(0, len(order), size)]
+        self.queries = Padding(queries, groups, heads)
+        self.keys = self.queries if keys is queries else Padding(keys, groups, heads)
+        self.biases: list[Tensor] = []
+
+    def attend(
+        self, queries: list[Tensor], keys: list[Tensor], values: list[Tensor]
+    ) -> tuple[Tensor, list[_Saved]]:
+        """The packed output, and what each group's backward pass needs."""
+        mixed = self.queries.blank(queries[0], 1)
+        (outputs,) = self.queries.grouped(mixed)
+        saved = []
+        for query, key, value, bias, output in zip(
+            queries, keys, values, self.biases, outputs, strict=True
+        ):
+            # T5 does not scale its scores.
+            weights = torch.bmm(query, key.mT).add_(bias).softmax(-1)
+            mask = self.ops.mask(weights.shape)
+            torch.bmm(weights if mask is None else weights * mask, value, out=output)
+            saved.append((query, key, value, weights, mask))
+        return self.queries.unpad(mixed), saved
+
+    def attend_backward(self, grad: Tensor, saved: list[_Saved], *into: list[Tensor]) -> None:
+        """Write the gradients of the queries, keys and values `into` their groups."""
+        (grads,) = self.queries.pad(grad, 1)
+        for output_grad, (query, key, value, weights, mask), *targets in zip(
+            grads, saved, *into, strict=True
+        ):
+            dropped = weights if mask is None else weights * mask
+            # torch's own softmax derivative rounds differently as the thread count changes.
+            score_grad = torch.bmm(output_grad, value.mT).mul_(dropped)
+            score_grad.addcmul_(weights, score_grad.sum(-1, keepdim=True), value=-1)
+            self.note_score_grad(score_grad)
+            torch.bmm(score_grad, key, out=targets[0])
+            torch.bmm(score_grad.mT, query, out=targets[1])
+            torch.bmm(dropped.mT, output_grad, out=targets[2])
+
+    def note_score_grad(self, score_grad: Tensor) -> None:
+        """Only self-attention has a bias to learn."""
+
+
+class SelfAttention(_GroupedAttention):
+    def __init__(self, ops: Ops, stack: Stack, pack: Pack) -> None:
+        super().__init__(ops, pack, pack)
+        sizes, longest = ops.weights.architecture, max(shape[1] for shape in self.keys.shapes)
+        bias = position_bias(sizes, stack, longest)
+        for is_padding in self.keys.is_padding:
+            length = is_padding.shape[1]
+            masked = bias[:, :length, :length] + padding_bias(is_padding, bias.dtype)
+            self.biases.append(masked.flatten(0, 1))
+        self._bias_grad = torch.zeros_like(bias, dtype=torch.float32)
+
+        def backward(grad: Tensor) -> Tensor:
+            buckets = position_buckets(sizes, longest, stack.causal, bias.device).flatten()
+            by_head = self._bias_grad.new_zeros(sizes.heads, sizes.position_buckets)
+            by_head.scatter_add_(1, buckets.expand(sizes.heads, -1), self._bias_grad.flatten(1))
+            stack.position_bias.accumulate(by_head.T)
+            return grad
+
+        ops.record(backward)  # runs once every layer has added its share
+
+    def __call__(self, sublayer: Sublayer, projected: Tensor) -> Tensor:
+        output, saved = self.attend(*self.queries.pad(projected, 3))
+
+        def backward(grad: Tensor) -> Tensor:
+            grads = self.queries.blank(saved[0][0], 3)
+            self.attend_backward(grad, saved, *self.queries.grouped(grads))
+            return self.queries.unpad(grads)
+
+        self.ops.record(backward)
+        return output
+
+    def note_score_grad(self, score_grad: Tensor) -> None:
+        heads, length = len(self._bias_grad), score_grad.shape[-1]
+        self._bias_grad[:, :length, :length].add_(score_grad.unflatten(0, (-1, heads)).sum(0))
+
+
+class CrossAttention(_GroupedAttention):
+    def __init__(self, ops: Ops, targets: Pack, sources: Pack, memory: Tensor) -> None:
+        super().__init__(ops, targets, sources)
+        heads = ops.weights.architecture.heads
+        self.biases = [
+            padding_bias(is_padding, memory.dtype).expand(-1, heads, -1, -1).flatten(0, 1)
+            for is_padding in self.keys.is_padding
+        ]
+        self._memory = memory
+        self._memory_grad = memory_grad = torch.zeros_like(memory, dtype=torch.float32)
+        # Here the backward pass leaves the decoder, and goes on with the encoder's output.
+        ops.record(lambda _: memory_grad)
+
+    def __call__(self, sublayer: Sublayer, projected: Tensor) -> Tensor:
+        weight = sublayer.memory
+        assert weight is not None
+        keys, values = self.keys.pad(self.ops.product(self._memory, weight), 2)
+        output, saved = self.attend(self.queries.pad(projected, 1)[0], keys, values)
+
+        def backward(grad: Tensor) -> Tensor:
+            query_grad, pair_grad = self.queries.blank(keys[0], 1), self.keys.blank(keys[0], 2)
+            into = (*self.queries.grouped(query_grad), *self.keys.grouped(pair_grad))
+            self.attend_backward(grad, saved, *into)
+            packed = self.keys.unpad(pair_grad)
+            self._memory_grad.add_(self.ops.linear_backward(packed, self._memory, weight))
+            return self.queries.unpad(query_grad)
+
+        self.ops.record(backward)
+        return output

@@ -1,0 +1,118 @@
+"""One update: micro-batches, the exchange between workers, clipping and AdamW."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from e2h_core.batches import Example
+from e2h_core.engine.dropout import Dropout
+from e2h_core.engine.memory import tokens_per_pass
+from e2h_core.engine.model import add_gradients
+from e2h_core.engine.ops import Ops
+from e2h_core.engine.weights import Weights
+from e2h_core.errors import Diverged
+
+MAX_GRADIENT_NORM = 1.0
+
+
+def share_of(group: dist.ProcessGroup | None) -> slice:
+    """This worker's share of a list."""
+    return slice(group.rank(), None, group.size()) if group else slice(0, None, 1)
+
+
+class Optimiser:
+    """AdamW without weight decay, over the flat buffers."""
+
+    def __init__(
+        self, weights: Weights, dropout: float, group: dist.ProcessGroup | None = None
+    ) -> None:
+        self.weights, self.dropout, self.group = weights, dropout, group
+        self.grad = weights.allocate_gradients()
+        self.first_moment = torch.zeros_like(self.grad)
+        self.second_moment = torch.zeros_like(self.grad)
+        self.updates = 0
+        self.tokens_per_pass = tokens_per_pass(weights)
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that a checkpoint holds. After filling them, call `resume_at`."""
+        return {
+            "weights": self.weights.master,
+            "first_moment": self.first_moment,
+            "second_moment": self.second_moment,
+        }
+
+    def resume_at(self, updates: int) -> None:
+        self.updates = updates
+        self.weights.assign(self.weights.master)
+
+    def update(self, batch: Sequence[Example], lr: float, seed: str) -> float:
+        """Train on a global batch, of which every worker passes the whole. Returns its loss."""
+        loss = self.compute_gradients(batch, seed)
+        # By short rows, since one long fp32 sum loses accuracy.
+        norms = torch.linalg.vector_norm(self.grad.view(-1, 64), dim=1).double()
+        loss_value, norm = torch.stack([loss.double(), torch.linalg.vector_norm(norms)]).tolist()
+        if not math.isfinite(loss_value + norm):
+            raise Diverged(
+                f"the loss is {loss_value:.4g} and its gradient norm {norm:.4g} at update "
+                f"{self.updates + 1}, which is not finite. Lower settings.lr."
+            )
+        self._step(lr, max(1.0, (norm + 1e-6) / MAX_GRADIENT_NORM))
+        return loss_value
+
+    def compute_gradients(self, batch: Sequence[Example], seed: str) -> Tensor:
+        """Fill `grad` with the gradient of the mean loss over the batch's target tokens."""
+        weights, share = self.weights, share_of(self.group)
+        batch_tokens = sum(len(target) for _, target in batch)
+        dropout = None
+        if self.dropout:
+            dropout = Dropout(self.dropout, f"{seed}/{share.start}", weights.dtype, weights.device)
+        for weight in weights.all:
+            weight.has_grad = False
+        loss = torch.zeros((), device=weights.device)
+        for examples in self._micro_batches(sorted(batch, key=_tokens)[share]):
+            loss += add_gradients(Ops(weights, dropout), examples, batch_tokens)
+        if self.group:
+            for weight in weights.all:
+                weight.live_grad()  # a worker's share of a short batch can be empty
+            dist.all_reduce(self.grad, group=self.group)
+            dist.all_reduce(loss, group=self.group)
+        return loss
+
+    def _micro_batches(self, examples: list[Example]) -> list[list[Example]]:
+        """Split into as few runs of about equal tokens as fit in memory."""
+        total = sum(map(_tokens, examples))
+        passes: list[list[Example]] = [[] for _ in range(math.ceil(total / self.tokens_per_pass))]
+        before = 0
+        for example in examples:
+            passes[before * len(passes) // total].append(example)
+            before += _tokens(example)
+        return [run for run in passes if run]
+
+    def _step(self, lr: float, clip_divisor: float) -> None:
+        self.updates += 1
+        weights = self.weights
+        # The kernel behind torch.optim.AdamW(fused=True), whose class takes seconds to import.
+        torch._fused_adamw_(
+            [weights.master],
+            [self.grad],
+            [self.first_moment],
+            [self.second_moment],
+            [],
+            [self.grad.new_full((), self.updates)],
+            lr=lr,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+            grad_scale=self.grad.new_full((), clip_divisor) if clip_divisor > 1 else None,
+        )
+        weights.value.copy_(weights.master)
+
+
+def _tokens(example: Example) -> int:
+    return len(example[0]) + len(example[1])

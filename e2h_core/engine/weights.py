@@ -1,0 +1,167 @@
+"""T5's parameters in flat buffers, read from and written to transformers' safetensors."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from e2h_core.architecture import Architecture
+from e2h_core.errors import InputError
+
+_ALIGNMENT = 64
+_EMBEDDING, _HEAD = "shared.weight", "lm_head.weight"
+
+
+@dataclass(eq=False)
+class Weight:
+    """One or more of transformers' tensors, stacked so that one product serves them all."""
+
+    names: tuple[str, ...]
+    shape: tuple[int, ...]
+    offset: int
+    master: Tensor = field(init=False)
+    """In fp32, which the optimiser updates."""
+    value: Tensor = field(init=False)
+    """In the precision of the matrix products."""
+    grad: Tensor = field(init=False)
+    has_grad: bool = False
+    """False while `grad` is stale. Overwriting it saves a pass to clear it and one to add."""
+
+    def within(self, flat: Tensor) -> Tensor:
+        return flat[self.offset : self.offset + math.prod(self.shape)].view(self.shape)
+
+    def accumulate(self, gradient: Tensor) -> None:
+        (self.grad.add_ if self.has_grad else self.grad.copy_)(gradient)
+        self.has_grad = True
+
+    def live_grad(self) -> Tensor:
+        if not self.has_grad:
+            self.grad.zero_()
+            self.has_grad = True
+        return self.grad
+
+
+@dataclass
+class Sublayer:
+    """A residual branch: a norm, a product inwards, something non-linear and a product back."""
+
+    norm: Weight
+    inward: Weight
+    outward: Weight
+    memory: Weight | None = None
+    """In cross-attention, makes keys and values from the encoder's output."""
+
+
+@dataclass
+class Block:
+    attention: Sublayer
+    cross_attention: Sublayer | None
+    feed_forward: Sublayer
+
+
+@dataclass
+class Stack:
+    blocks: list[Block]
+    position_bias: Weight
+    final_norm: Weight
+    causal: bool
+
+
+class Weights:
+    def __init__(
+        self,
+        architecture: Architecture,
+        files: Sequence[Path],
+        dtype: torch.dtype,
+        device: torch.device,
+    ) -> None:
+        self.architecture, self.dtype, self.device = architecture, dtype, device
+        self.all: list[Weight] = []
+        self.size = 0
+        stored = {name: tensor for file in files for name, tensor in load_file(file).items()}
+        table = (architecture.vocabulary_size, architecture.width)
+        self.embedding = self.head = self._add(table, _EMBEDDING)
+        if _HEAD in stored and not stored[_HEAD].equal(
+            stored.setdefault(_EMBEDDING, stored[_HEAD])
+        ):
+            self.head = self._add(table, _HEAD)
+        self.encoder = self._stack("encoder", architecture.encoder_layers)
+        self.decoder = self._stack("decoder", architecture.decoder_layers)
+
+        self.master = torch.zeros(self.size, device=device)
+        for name, tensor in self._named(self.master):
+            if name not in stored or stored[name].shape != tensor.shape:
+                raise InputError(
+                    f"{files[0].parent}: the weights have no {name} of shape {list(tensor.shape)}. "
+                    "Give a whole T5ForConditionalGeneration with its own config.json."
+                )
+            tensor.copy_(stored[name])
+        self.value = self.master.to(dtype)
+        for weight in self.all:
+            weight.master, weight.value = weight.within(self.master), weight.within(self.value)
+
+    def allocate_gradients(self) -> Tensor:
+        flat = torch.zeros_like(self.master)
+        for weight in self.all:
+            weight.grad, weight.has_grad = weight.within(flat), False
+        return flat
+
+    def assign(self, flat: Tensor) -> None:
+        self.master.copy_(flat)
+        self.value.copy_(self.master)
+
+    def named(self, flat: Tensor) -> dict[str, Tensor]:
+        """View a buffer laid out like `master` as transformers' tensors."""
+        return dict(self._named(flat))
+
+    def save(self, file: Path) -> None:
+        save_file(self.named(self.master.cpu()), file, metadata={"format": "pt"})
+
+    def _named(self, flat: Tensor) -> Iterator[tuple[str, Tensor]]:
+        for weight in self.all:
+            yield from zip(weight.names, weight.within(flat).chunk(len(weight.names)), strict=True)
+
+    def _add(self, shape: tuple[int, ...], *names: str) -> Weight:
+        weight = Weight(names, (len(names) * shape[0], *shape[1:]), self.size)
+        self.size += -(-math.prod(weight.shape) // _ALIGNMENT) * _ALIGNMENT
+        self.all.append(weight)
+        return weight
+
+    def _stack(self, name: str, layers: int) -> Stack:
+        sizes, causal = self.architecture, name == "decoder"
+
+        def sublayer(
+            layer: str, module: str, inner: int, inward: Sequence[str], outward: str
+        ) -> Sublayer:
+            return Sublayer(
+                self._add((sizes.width,), f"{layer}.layer_norm.weight"),
+                matrix(f"{layer}.{module}", (inner, sizes.width), inward),
+                matrix(f"{layer}.{module}", (sizes.width, inner), [outward]),
+            )
+
+        def matrix(module: str, shape: tuple[int, int], parts: Sequence[str]) -> Weight:
+            return self._add(shape, *(f"{module}.{part}.weight" for part in parts))
+
+        blocks = []
+        for index in range(layers):
+            layer, inner = f"{name}.block.{index}.layer", sizes.attention_width
+            attention = sublayer(f"{layer}.0", "SelfAttention", inner, "qkv", "o")
+            cross = None
+            if causal:
+                cross = sublayer(f"{layer}.1", "EncDecAttention", inner, "q", "o")
+                cross.memory = matrix(f"{layer}.1.EncDecAttention", (inner, sizes.width), "kv")
+            inward = ["wi_0", "wi_1"] if sizes.gated else ["wi"]
+            feed_forward = sublayer(
+                f"{layer}.{1 + causal}", "DenseReluDense", sizes.feed_forward_width, inward, "wo"
+            )
+            blocks.append(Block(attention, cross, feed_forward))
+        position_bias = self._add(
+            (sizes.position_buckets, sizes.heads),
+            f"{name}.block.0.layer.0.SelfAttention.relative_attention_bias.weight",
+        )
+        final_norm = self._add((sizes.width,), f"{name}.final_layer_norm.weight")
+        return Stack(blocks, position_bias, final_norm, causal)

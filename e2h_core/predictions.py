@@ -1,0 +1,81 @@
+"""Predictions as JSON lines: a sentence's text with its records, at character offsets."""
+
+import re
+from typing import Any
+
+from e2h_core.markup import Item
+from e2h_core.records import Event, Quad, Relation, Sentence, Span
+from e2h_core.tasks.base import occurrences
+
+Json = dict[str, Any]
+
+
+def _token_bounds(text: str) -> list[tuple[int, int]]:
+    return [token.span() for token in re.finditer(r"\S+", text)]
+
+
+def to_json(sentence: Sentence) -> Json:
+    text = sentence.text
+    bounds = _token_bounds(text)
+
+    def place(span: Span) -> Json:
+        start, end = bounds[span.start][0], bounds[span.end - 1][1]
+        return {"text": text[start:end], "start": start, "end": end}
+
+    def labelled(span: Span) -> Json:
+        return {**place(span), "label": span.label}
+
+    def term(words: str | None) -> Json | None:
+        if words is None:
+            return None
+        found = occurrences(Item("", words), sentence.tokens)
+        return place(found[0]) if found else {"text": words, "start": None, "end": None}
+
+    return {
+        "text": text,
+        "entities": [labelled(entity) for entity in sentence.entities],
+        "relations": [
+            {"label": label, "head": labelled(head), "tail": labelled(tail)}
+            for label, head, tail in sentence.relations
+        ],
+        "events": [
+            {**labelled(trigger), "arguments": [labelled(argument) for argument in arguments]}
+            for trigger, arguments in sentence.events
+        ],
+        "quads": [
+            {**quad._asdict(), "aspect": term(quad.aspect), "opinion": term(quad.opinion)}
+            for quad in sentence.quads
+        ],
+    }
+
+
+def from_json(line: Json) -> Sentence:
+    """Read a line back. One of another shape raises KeyError, TypeError or AttributeError."""
+    bounds = _token_bounds(line["text"])
+    starts = {start: index for index, (start, _) in enumerate(bounds)}
+    ends = {end: index + 1 for index, (_, end) in enumerate(bounds)}
+
+    def span(value: Json) -> Span:
+        # An edge inside a token equals no gold offset, so the span counts as a wrong prediction.
+        start, end = starts.get(value["start"], -1), ends.get(value["end"], -1)
+        return Span(start, end, str(value["label"]))
+
+    def term(value: Json | None) -> str | None:
+        return None if value is None else str(value["text"])
+
+    return Sentence(
+        tuple(line["text"].split()),
+        tuple(map(span, line.get("entities", ()))),
+        tuple(
+            Relation(str(link["label"]), span(link["head"]), span(link["tail"]))
+            for link in line.get("relations", ())
+        ),
+        tuple(
+            Event(span(event), tuple(map(span, event.get("arguments", ()))))
+            for event in line.get("events", ())
+        ),
+        tuple(
+            Quad(str(q["category"]), term(q["aspect"]), term(q["opinion"]), str(q["polarity"]))
+            for q in line.get("quads", ())
+        ),
+    )

@@ -1,0 +1,99 @@
+"""One stage: the only training loop."""
+
+import math
+import platform
+import time
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+
+from e2h_core.batches import Batches, encode_sources
+from e2h_core.checkpoint import Checkpoint
+from e2h_core.curriculum import dev_exam, training_instances
+from e2h_core.engine.optimiser import Optimiser
+from e2h_core.engine.weights import Weights
+from e2h_core.files import file_digest, replacing
+from e2h_core.generation import generate
+from e2h_core.progress import Epoch, Progress, Trained
+from e2h_core.recipe import Recipe
+from e2h_core.records import Sentence
+from e2h_core.tasks import Task
+from e2h_core.vocabulary import Vocabulary
+
+
+def learning_rate(recipe: Recipe, update: int, total: int) -> float:
+    """Linear warm-up, then linear decay to 0. Updates count from 0."""
+    warmup = math.ceil(recipe.warmup * total)
+    return recipe.lr * (update / warmup if update < warmup else (total - update) / (total - warmup))
+
+
+def train_stage(
+    weights: Weights,
+    vocabulary: Vocabulary,
+    task: Task,
+    train: Sequence[Sentence],
+    dev: Sequence[Sentence],
+    recipe: Recipe,
+    *,
+    weights_file: Path,
+    checkpoint_file: Path,
+    group: dist.ProcessGroup | None = None,
+) -> Generator[Progress, None, Trained | None]:
+    """Train `weights`, yielding after each update and epoch, and save the best epoch on dev.
+
+    It resumes from `checkpoint_file`, which the caller removes once the result is recorded.
+    In a process group, only the first worker writes files and returns a result.
+    """
+    writes = group is None or group.rank() == 0
+    batches = Batches(task, training_instances(task, train, recipe), vocabulary, recipe)
+    dev_instances, score = dev_exam(task, dev, recipe)
+    dev_sources, cut_dev_inputs = encode_sources(
+        vocabulary, dev_instances, recipe.decoding.max_input_tokens
+    )
+    optimiser = Optimiser(weights, recipe.dropout, group)
+    best = torch.empty_like(weights.master, device="cpu")
+    checkpoint = Checkpoint(checkpoint_file, {**optimiser.state(), "best": best})
+    epochs = checkpoint.restore()
+    optimiser.resume_at(len(epochs) * batches.per_epoch)
+    total = recipe.epochs * batches.per_epoch
+
+    while len(epochs) < recipe.epochs:
+        started, losses, tokens = time.perf_counter(), 0.0, 0
+        for done, batch in enumerate(batches.epoch(len(epochs)), start=1):
+            rate = learning_rate(recipe, optimiser.updates, total)
+            seed = f"{recipe.seed}/{recipe.name}/{optimiser.updates}"
+            losses += optimiser.update(batch, rate, seed)
+            tokens += sum(len(source) + len(target) for source, target in batch)
+            yield Progress(tuple(epochs), optimiser.updates, total, losses / done)
+        dev_f1 = score(generate(weights, vocabulary, dev_sources, recipe.decoding, group))
+        if all(dev_f1 > earlier.dev_f1 for earlier in epochs):
+            best.copy_(weights.master)
+        loss, seconds = losses / batches.per_epoch, time.perf_counter() - started
+        epochs.append(Epoch(loss, dev_f1, tokens, seconds, batches.cut_targets))
+        if writes and len(epochs) < recipe.epochs:
+            checkpoint.save_if_due(epochs)
+        yield Progress(tuple(epochs), optimiser.updates, total, loss)
+
+    if not writes:
+        return None
+    weights.assign(best)
+    with replacing(weights_file) as partial:
+        weights.save(partial)
+    scores = [epoch.dev_f1 for epoch in epochs]
+    return Trained(
+        epochs=tuple(epochs),
+        best_epoch=scores.index(max(scores)) + 1,
+        instances=len(batches.instances),
+        cut_inputs=batches.cut_inputs,
+        cut_dev_inputs=cut_dev_inputs,
+        weights_sha256=file_digest(weights_file),
+        hardware=_hardware(weights.device),
+    )
+
+
+def _hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return str(torch.cpu.get_capabilities().get("cpu_name", platform.machine()))

@@ -1,0 +1,46 @@
+"""Strings to T5's token ids and back."""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+PAD, END = 0, 1
+
+
+class _PiecesOfWords(dict[str, list[int]]):
+    """T5 splits at spaces before anything else, so each distinct word is tokenised just once."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+
+    def __missing__(self, word: str) -> list[int]:
+        pieces = self[word] = self.tokenizer.encode(word, add_special_tokens=False).ids
+        return pieces
+
+
+class Vocabulary:
+    def __init__(self, model_folder: Path) -> None:
+        ready_made = model_folder / "tokenizer.json"
+        if ready_made.exists():
+            self.tokenizer = Tokenizer.from_file(str(ready_made))
+        else:
+            from transformers import AutoTokenizer  # slow to import; it converts spiece.model
+
+            self.tokenizer = AutoTokenizer.from_pretrained(model_folder).backend_tokenizer
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self._pieces = _PiecesOfWords(self.tokenizer)
+
+    def encode(self, text: str) -> list[int]:
+        return [*chain.from_iterable(map(self._pieces.__getitem__, text.split())), END]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Spell out generated ids, with their sentinels and `<unk>`s and no space clean-up."""
+        return self.tokenizer.decode([i for i in ids if i > END], skip_special_tokens=False)
+
+
+def cut(ids: list[int], limit: int) -> list[int]:
+    """Cut from the right, and keep `</s>`."""
+    return ids if len(ids) <= limit else [*ids[: limit - 1], END]

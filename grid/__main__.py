@@ -1,0 +1,15 @@
+"""`e2h NAME`, the same as `python -m grid.NAME`."""
+
+from grid import cli, data, report, run, score
+
+
+def main() -> None:
+    app = cli.new_app("Easy-to-Hard Learning for Information Extraction.")
+    for command in (run.run, report.report, score.score):
+        app.command()(command)
+    app.add_typer(data.app, name="data")
+    cli.launch(app)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""What an experiment holds, and the combinations it expands into."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from e2h_core.corpora import FORMATS, NAMES
+from e2h_core.errors import unknown
+from e2h_core.tasks import TASKS
+from grid.settings import Settings, Strict, layered, stages_of
+from search_spaces import paper_settings
+
+MOST_RUNS = 100_000
+STORE_FOLDER = "store"
+
+Keep = Literal["all", "final", "best"]
+
+
+def _one_of(kind: str, known: Any) -> AfterValidator:
+    def check(name: str | None) -> str | None:
+        if name is not None and name.lower() not in known:
+            raise ValueError(unknown(kind, name, known))
+        return name and name.lower()
+
+    return AfterValidator(check)
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        name = str(getattr(value, "name", value))
+        if name in seen:
+            raise ValueError(f"{name!r} is listed twice. List it once.")
+        seen.add(name)
+    return values
+
+
+def _folder_name(name: str) -> str:
+    unsafe = name.startswith(".") or set(name) & set("/\\:") or not name.isprintable()
+    if unsafe or name.lower() == STORE_FOLDER or not 0 < len(name.encode()) <= 200:
+        raise ValueError(f"{name!r} cannot name a report's folder. Set `name` to a plain word.")
+    return name
+
+
+def _strategy(strategy: str) -> str:
+    stages_of(strategy)
+    return "".join(strategy.lower().split())
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+_SEVERAL = (Field(min_length=1), BeforeValidator(_listed), AfterValidator(_distinct))
+Strategy = Annotated[str, AfterValidator(_strategy)]
+
+
+class Dataset(Strict):
+    """A name from the catalogue, or a user's own files."""
+
+    name: str = Field(min_length=1, max_length=200)
+    task: Annotated[str | None, _one_of("task", TASKS)] = None
+    train: Path | None = None
+    dev: Path | None = None
+    test: Path | None = None
+    format: Annotated[str | None, _one_of("format", FORMATS)] = None
+
+    @property
+    def is_own(self) -> bool:
+        return self.train is not None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: object) -> object:
+        return {"name": value.lower()} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.model_fields_set == {"name"}:
+            if self.name not in NAMES:
+                raise ValueError(unknown("dataset", self.name, NAMES))
+        elif missing := [key for key in ("task", "train", "dev") if getattr(self, key) is None]:
+            raise ValueError(f"dataset {self.name!r} has no {missing[0]!r}. Add it.")
+        return self
+
+
+class Override(Strict):
+    where: dict[str, Annotated[list[Any], BeforeValidator(_listed)]] = {}
+    settings: dict[str, Any]
+
+
+class Experiment(Strict):
+    name: Annotated[str, AfterValidator(_folder_name)]
+    datasets: Annotated[list[Dataset], *_SEVERAL]
+    models: Annotated[list[str], *_SEVERAL] = ["t5-base"]
+    strategies: Annotated[list[Strategy], *_SEVERAL] = ["main", "easy>hard>main"]
+    seeds: Annotated[list[Annotated[int, Field(strict=True)]], *_SEVERAL] = [421, 422, 423]
+    settings: dict[str, Any] = {}
+    overrides: list[Override] = []
+    axes: dict[str, Annotated[list[Any], Field(min_length=1), BeforeValidator(_listed)]] = {}
+    baseline: Strategy | None = None
+    test: bool = True
+    keep: Keep = "all"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.baseline and self.baseline not in self.strategies:
+            raise ValueError(f"baseline: {unknown('strategy', self.baseline, self.strategies)}")
+        factors: list[list[Any]] = [self.datasets, self.models, self.strategies, self.seeds]
+        if (runs := math.prod(map(len, [*factors, *self.axes.values()]))) > MOST_RUNS:
+            raise ValueError(f"{runs:,} runs are more than {MOST_RUNS:,}. Split the experiment.")
+        for dataset in self.datasets:
+            if self.test and dataset.is_own and dataset.test is None:
+                raise ValueError(
+                    f"dataset {dataset.name!r} has no 'test'. Add it, or `test: false`."
+                )
+        return self
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        return ("train", "dev", "test") if self.test else ("train", "dev")
+
+    def variants(self) -> Iterator[tuple[str, dict[str, Any], int]]:
+        """The strategy, axis values and seed of each run on one dataset and model."""
+        strategies = sorted(self.strategies, key=lambda name: name != (self.baseline or "main"))
+        for values, strategy, seed in product(product(*self.axes.values()), strategies, self.seeds):
+            yield strategy, dict(zip(self.axes, values, strict=True)), seed
+
+    def settings_for(
+        self, dataset: Dataset, axes: dict[str, Any], *, large: bool, **run: object
+    ) -> Settings:
+        """The paper's, under `settings`, under the overrides that match `run`, under the axes."""
+        facts = {"dataset": dataset.name, **run, **axes}
+        matching = (
+            override.settings
+            for override in self.overrides
+            if all(facts[key] in values for key, values in override.where.items())
+        )
+        paper = paper_settings(None if dataset.is_own else dataset.name, large=large)
+        return layered(paper, self.settings, *matching, axes)

@@ -1,0 +1,1 @@
+"""From a table of results to tables for people. No torch, no Ray."""
