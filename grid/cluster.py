@@ -64,6 +64,7 @@ def pinned_to(node: Node) -> dict[str, object]:
 def connected(address: str | None, log: Path) -> Iterator[Cluster]:
     """Join the cluster at `address`, or run one inside this command."""
     os.environ.update(_ALWAYS if address else _ALWAYS | _EMBEDDED)
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # a tenth of the page faults
     with _output_to(log):
         import ray
 

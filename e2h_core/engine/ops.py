@@ -129,20 +129,20 @@ class Ops:
         step = max(1, _LOGITS_AT_ONCE // head.shape[0])
         losses, grads = [], []
         for rows, label, share in zip(
-            hidden.split(step),
-            labels[:, None].split(step),
-            shares[:, None].split(step),
-            strict=True,
+            *(x.split(step) for x in (hidden, labels, shares)), strict=True
         ):
             logits = self.product(rows, head)
             probabilities = torch.softmax(logits, dim=1, out=logits)
-            right = probabilities.gather(1, label).float().clamp_min_(torch.finfo().tiny)
+            # By index, since gather and scatter would copy all of a bf16 tensor to fp32.
+            at_label = torch.arange(len(rows), device=rows.device), label
+            right = probabilities[at_label].float().clamp_min_(torch.finfo().tiny)
             # Summing the wrong words keeps 1 - p accurate where bf16 rounds p to 1.
-            wrong = probabilities.scatter_(1, label, 0).sum(1, keepdim=True)
+            wrong = probabilities.index_put_(at_label, logits.new_zeros(())).sum(1)
             losses.append(torch.log1p(wrong / right) * share)
-            logit_grad = probabilities.scatter_(1, label, -wrong)
+            logit_grad = probabilities.index_put_(at_label, -wrong)
             # The shares go onto the narrow operands, not onto the logits.
-            grads.append(self.linear_backward(logit_grad, (rows * share).to(rows.dtype), head))
+            weighted = (rows * share[:, None]).to(rows.dtype)
+            grads.append(self.linear_backward(logit_grad, weighted, head))
         return torch.cat(losses).sum(), torch.cat(grads).mul_(shares[:, None])
 
 
