@@ -80,10 +80,10 @@ def parse(
     """Read the valid items of a generated string. With `verbatim`, spans must occur in `text`."""
 
     def read(node: _Node, labels: Collection[str]) -> Item | None:
-        if len(node) < 2 or not isinstance(node[0], str):
-            return None
         words = [part for part in node if isinstance(part, str)]
         has_colon = words.count(COLON) == 1
+        if len(node) < 2 or not (has_colon or isinstance(node[0], str)):
+            return None
         label_end = words.index(COLON) if has_colon else 1
         label = _known_label(" ".join(words[:label_end]), labels)
         span = " ".join(words[label_end + has_colon :])

@@ -50,21 +50,25 @@ def to_json(sentence: Sentence) -> Json:
 
 
 def from_json(line: Json) -> Sentence:
-    """Read a line back. One of another shape raises KeyError, TypeError or AttributeError."""
-    bounds = _token_bounds(line["text"])
+    """Read a line back. A wrong one raises ValueError, KeyError, TypeError or AttributeError."""
+    text = line["text"]
+    bounds = _token_bounds(text)
     starts = {start: index for index, (start, _) in enumerate(bounds)}
     ends = {end: index + 1 for index, (_, end) in enumerate(bounds)}
 
     def span(value: Json) -> Span:
+        start, end = value["start"], value["end"]
+        is_inside = 0 <= start < end <= len(text)
+        if not is_inside or value.get("text") not in (None, text[int(start) : int(end)]):
+            raise ValueError(f"characters {start} to {end}, end excluded, do not spell the span")
         # An edge inside a token equals no gold offset, so the span counts as a wrong prediction.
-        start, end = starts.get(value["start"], -1), ends.get(value["end"], -1)
-        return Span(start, end, str(value["label"]))
+        return Span(starts.get(start, -1), ends.get(end, -1), str(value["label"]))
 
     def term(value: Json | None) -> str | None:
         return None if value is None else str(value["text"])
 
     return Sentence(
-        tuple(line["text"].split()),
+        tuple(text.split()),
         tuple(map(span, line.get("entities", ()))),
         tuple(
             Relation(str(link["label"]), span(link["head"]), span(link["tail"]))

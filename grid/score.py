@@ -1,6 +1,7 @@
 """`python -m grid.score`: score a file of predictions against a dataset's split."""
 
 import json
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +10,17 @@ import typer
 from e2h_core import corpora
 from e2h_core.errors import InputError, unknown
 from e2h_core.predictions import from_json
-from e2h_core.records import SPLITS, Sentence
+from e2h_core.records import SPLITS, Schema, Sentence
 from e2h_core.scoring import count, total
 from e2h_core.tasks import Task, task_for
 from grid import cli
 from reports.text import plain_table
+
+_RECORD_KEYS = ("entities", "relations", "events", "quads")
+_SHAPE = (
+    'Write an object a line, as in {"text": "In Oslo", '
+    '"entities": [{"start": 3, "end": 7, "label": "location"}]}.'
+)
 
 app = cli.new_app()
 
@@ -35,6 +42,9 @@ def score(
     corpus = corpora.load(dataset, data_dir, splits=(split,))
     task, gold = task_for(corpus), corpus.splits[split]
     predicted = _read(predictions, task, list(gold), f"{dataset} {split}")
+    labels = sorted({*chain(*corpus.schema, *Schema.of(gold))})
+    for label in sorted({*chain(*Schema.of(predicted))}.difference(labels)):
+        cli.say(f"Warning: {predictions}: {unknown('label', label, labels)} It scores no hits.")
     totals = total(count(task, *pair) for pair in zip(predicted, gold, strict=True))
     if as_json:
         cli.print_json({name: {**each._asdict(), "f1": each.f1} for name, each in totals.items()})
@@ -52,8 +62,8 @@ def _read(file: Path, task: Task, gold: list[Sentence], split_name: str) -> list
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"{file} cannot be read ({error}). Give a UTF-8 text file.") from None
     lines = list(enumerate(text.split("\n"), start=1))
-    is_json = text.lstrip().startswith("{")
     filled = [(number, line) for number, line in lines if line.strip()]
+    is_json = any(line.lstrip().startswith("{") for _, line in filled)  # T5 cannot write "{"
     # A blank line is an empty generation, unless the other lines are enough by themselves.
     if is_json or len(filled) >= len(gold):
         lines = filled
@@ -64,10 +74,12 @@ def _read(file: Path, task: Task, gold: list[Sentence], split_name: str) -> list
     if len(lines) != len(gold):
         raise InputError(
             f"{file} has {len(lines)} predictions, and {split_name} has {len(gold)} sentences. "
-            "Give one line for each, or another --split."
+            "Give one line for each (an empty generation needs its newline), or another --split."
         )
     pairs = list(zip(lines, gold, strict=True))
     if is_json:
+        if not any(f'"{key}"' in text for key in _RECORD_KEYS):
+            raise InputError(f"{file} has none of the keys {', '.join(_RECORD_KEYS)}. {_SHAPE}")
         return [_json_line(f"{file}, line {number}", line, each) for (number, line), each in pairs]
     if filled and "<extra_id_" not in text:
         raise InputError(f"{file} holds neither JSON lines nor <extra_id_0>. Keep the sentinels.")
@@ -78,9 +90,8 @@ def _json_line(place: str, line: str, gold: Sentence) -> Sentence:
     try:
         predicted = from_json(json.loads(line))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{place}: {line[:60]!r} is no prediction ({error!r}). See docs/commands.md."
-        ) from None
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{place}: {line[:60]!r} is no prediction ({cause}). {_SHAPE}") from None
     if predicted.tokens != gold.tokens:
         raise InputError(
             f"{place}: the text is {predicted.text[:60]!r}, where the split has "

@@ -59,8 +59,10 @@ class Quads(Task):
         return Sentence(tokens, quads=tuple(quads))
 
     def scored_units(self, sentence: Sentence) -> dict[str, Sequence[Hashable]]:
-        return {"quad_f1": sentence.quads}
+        # A target cannot tell a gold aspect "it" (L-ACOS has a few) from an implicit one.
+        quads = [quad._replace(aspect=_explicit_aspect(quad.aspect)) for quad in sentence.quads]
+        return {"quad_f1": quads}
 
 
-def _explicit_aspect(aspect: str) -> str | None:
-    return None if aspect.lower() == IMPLICIT_ASPECT else aspect
+def _explicit_aspect(aspect: str | None) -> str | None:
+    return None if aspect is None or aspect.lower() == IMPLICIT_ASPECT else aspect
