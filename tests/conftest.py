@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from models import hub_folder, save_tiny_t5
 
 ROOT = Path(__file__).parent.parent
+
+# No test may fall through to the datasets' real host.
+os.environ["E2H_DATA_MIRROR"] = "offline:"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,3 +37,13 @@ def command():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def t5_small():
+    return hub_folder("google-t5/t5-small")
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tmp_path_factory):
+    return save_tiny_t5(tmp_path_factory.mktemp("tiny-t5"))

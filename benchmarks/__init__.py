@@ -1,0 +1,1 @@
+"""Timings against well-tuned alternatives. Not part of the installed package."""

@@ -1,0 +1,41 @@
+"""The models that tests train: real ones from the hub, and tiny random ones."""
+
+from pathlib import Path
+
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+from e2h_core import corpora
+
+LABEL_WORDS = ["aspect", "opinion", "positive", "negative", "neutral"]
+
+
+def hub_folder(repository):
+    from huggingface_hub import snapshot_download
+
+    patterns = ["*.json", "spiece.model", "model.safetensors"]
+    return Path(snapshot_download(repository, allow_patterns=patterns))
+
+
+def demo_corpus():
+    return corpora.load(corpora.DEMO, None)
+
+
+def save_tiny_t5(folder, **config):
+    """A two-layer T5 whose vocabulary is the demo corpus's words."""
+    import torch
+    from transformers import T5Config, T5ForConditionalGeneration
+
+    splits = demo_corpus().splits.values()
+    words = sorted({token for split in splits for each in split for token in each.tokens})
+    special = ["<pad>", "</s>", "<unk>", *(f"<extra_id_{number}>" for number in range(10))]
+    pieces = [*special, *dict.fromkeys(f"▁{word}" for word in (*LABEL_WORDS, *words))]
+    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=2))
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    tokenizer.add_special_tokens(special)
+    tokenizer.save(str(folder / "tokenizer.json"))
+
+    torch.manual_seed(0)
+    sizes = {"d_model": 48, "d_kv": 8, "num_heads": 4, "d_ff": 96, "num_layers": 2}
+    config = T5Config(vocab_size=len(pieces), decoder_start_token_id=0, **sizes, **config)
+    T5ForConditionalGeneration(config).save_pretrained(folder)
+    return folder

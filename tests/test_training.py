@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from models import demo_corpus
+from transformers import get_linear_schedule_with_warmup
+
+from e2h_core import training
+from e2h_core.batches import Batches
+from e2h_core.curriculum import main_instances
+from e2h_core.engine import model
+from e2h_core.recipe import Decoding, Recipe
+from e2h_core.tasks import task_for
+from e2h_core.vocabulary import END, Vocabulary
+
+CORPUS = demo_corpus()
+TRAIN, DEV = CORPUS.splits["train"][:50], CORPUS.splits["dev"][:10]
+RECIPE = Recipe(("main",), 1, 4, 5e-3, 16, noise=0.3, decoding=Decoding("fp32", 64, 32))
+
+
+def stage(tiny_t5, folder, recipe=RECIPE, train=TRAIN, dev=DEV):
+    weights = model.load(tiny_t5, recipe.decoding.precision, torch.device("cpu"))
+    files = {"weights_file": folder / "weights", "checkpoint_file": folder / "checkpoint"}
+    vocabulary = Vocabulary(tiny_t5)
+    return weights, training.train_stage(
+        weights, vocabulary, task_for(CORPUS), train, dev, recipe, **files
+    )
+
+
+def finish(steps):
+    seen = []
+    try:
+        while True:
+            seen.append(next(steps))
+    except StopIteration as end:
+        return end.value, seen
+
+
+def test_a_tiny_t5_learns_its_training_sentences(tiny_t5, tmp_path):
+    recipe = replace(
+        RECIPE, epochs=30, batch_size=2, dropout=0, noise=0, decoding=Decoding("fp32", 64, 64)
+    )
+    trained, _ = finish(stage(tiny_t5, tmp_path, recipe, TRAIN[:12], TRAIN[:12])[1])
+    assert trained.epochs[trained.best_epoch - 1].dev_f1 > 60
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_resumed_stage_is_bit_identical(tiny_t5, tmp_path, monkeypatch, precision):
+    monkeypatch.setenv("E2H_SAVE_SECONDS", "0")
+    recipe = replace(RECIPE, decoding=replace(RECIPE.decoding, precision=precision))
+    unbroken, _ = finish(stage(tiny_t5, tmp_path / "unbroken", recipe)[1])
+    for progress in stage(tiny_t5, tmp_path / "broken", recipe)[1]:
+        if progress.updates == 10:
+            break
+    resumed, seen = finish(stage(tiny_t5, tmp_path / "broken", recipe)[1])
+    assert seen[0].updates > 4
+    assert resumed.weights_sha256 == unbroken.weights_sha256
+    assert [each.loss for each in resumed.epochs] == [each.loss for each in unbroken.epochs]
+
+
+def test_the_earliest_best_epoch_is_saved(tiny_t5, tmp_path, monkeypatch):
+    scores = iter([10.0, 30.0, 30.0, 20.0])
+    exam = main_instances(task_for(CORPUS), DEV), lambda _: next(scores)
+    monkeypatch.setattr(training, "dev_exam", lambda *_: exam)
+    weights, steps = stage(tiny_t5, tmp_path)
+    after_epoch = {}
+    for progress in steps:
+        after_epoch.setdefault(len(progress.epochs), weights.master.clone())
+    saved = model.load(tiny_t5, "fp32", torch.device("cpu"), tmp_path / "weights").master
+    assert [number for number, flat in after_epoch.items() if flat.equal(saved)] == [2]
+
+
+@pytest.mark.parametrize("warmup", [0, 0.06, 1])
+def test_the_rate_follows_transformers_linear_schedule(warmup):
+    recipe = replace(RECIPE, warmup=warmup)
+    optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=recipe.lr)
+    schedule = get_linear_schedule_with_warmup(optimiser, {0: 0, 0.06: 3, 1: 40}[warmup], 40)
+    for update in range(40):
+        assert training.learning_rate(recipe, update, 40) == pytest.approx(
+            schedule.get_last_lr()[0]
+        )
+        optimiser.step()
+        schedule.step()
+
+
+def test_batches_are_reshuffled_and_cuts_keep_the_end_token(tiny_t5):
+    task, vocabulary = task_for(CORPUS), Vocabulary(tiny_t5)
+    instances = main_instances(task, TRAIN)
+    recipe = replace(RECIPE, noise=0, decoding=Decoding("fp32", 24, 20))
+    batches = Batches(task, instances, vocabulary, recipe)
+    first, second = list(batches.epoch(0)), list(batches.epoch(1))
+    assert list(map(len, first)) == [16, 16, 16, 2]
+    examples = [example for batch in first for example in batch]
+    assert first != second
+    assert sorted(examples) == sorted(example for batch in second for example in batch)
+    assert all(source[-1] == target[-1] == END for source, target in examples)
+    assert [max(map(len, side)) for side in zip(*examples, strict=True)] == [24, 20]
+    assert batches.cut_inputs == sum(len(vocabulary.encode(i.source)) > 24 for i in instances) > 0
+    assert batches.cut_targets == sum(len(vocabulary.encode(i.target)) > 20 for i in instances) > 0
