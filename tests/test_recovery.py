@@ -3,13 +3,15 @@
 import json
 import os
 import signal
+import sys
 from contextlib import suppress
 from ipaddress import ip_address
+from subprocess import PIPE, Popen
 
 import psutil
 import pytest
 import torch
-from grids import family, manifests, start_run, wait_until, write_experiment
+from grids import ROOT, family, manifests, start_run, wait_until, write_experiment
 from safetensors.torch import load_file
 
 ALWAYS_SAVING = {"E2H_SAVE_SECONDS": "0"}
@@ -119,3 +121,23 @@ def test_a_diverging_stage_on_two_workers_says_why(command, tiny_t5, tmp_path):
     result = command("run", file, "--out", tmp_path / "out", "--workers", 2)
     assert result.returncode == 1
     assert "not finite" in result.stderr
+
+
+def test_an_existing_cluster_is_joined_and_left_running(command, tiny_t5, tmp_path):
+    program = (
+        "import pathlib, sys; from grid.cluster import connected\n"
+        "with connected(None, pathlib.Path(sys.argv[1], 'ray.log')):\n"
+        "    import ray; from e2h_core.files import write_text\n"
+        "    address = ray.get_runtime_context().gcs_address\n"
+        "    write_text(pathlib.Path(sys.argv[1], 'address'), address)\n"
+        "    sys.stdin.read(); assert ray.nodes()"
+    )
+    file = write_experiment(tmp_path, tiny_t5, strategies=["main"], settings={"precision": "auto"})
+    with Popen([sys.executable, "-c", program, tmp_path], cwd=ROOT, stdin=PIPE) as cluster:
+        wait_until((tmp_path / "address").exists, cluster)
+        joining = "--out", tmp_path / "out", "--address", (tmp_path / "address").read_text()
+        on_loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        too_wide = command("run", file, *joining, "--workers", 9999, env=on_loopback)
+        result = command("run", file, *joining, "--json", env=on_loopback)
+    assert (too_wide.returncode, result.returncode, cluster.returncode) == (2, 0, 0), result.stderr
+    assert json.loads(result.stdout)["stages"]["trained"] == 1

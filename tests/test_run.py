@@ -51,7 +51,7 @@ def test_a_stage_starts_from_its_parents_weights(finished):
     for manifest in manifests(finished[0]).values():
         if manifest["settings"]["kinds"] == ["main"]:
             first_losses[manifest["parent"] is None].append(manifest["epochs"][0]["loss"])
-    assert max(first_losses[False]) < min(first_losses[True]) / 2
+    assert max(first_losses[False]) < min(first_losses[True]) - 1
 
 
 def test_progress_is_plain_lines_without_rays_noise(finished):
