@@ -12,8 +12,8 @@ import torch
 
 from benchmarks import stock
 from benchmarks.timing import OURS, Row, interleaved, row, seconds_of
-from benchmarks.workloads import Bench
-from e2h_core.batches import Batches, encode_sources
+from benchmarks.workloads import Bench, sources_of
+from e2h_core.batches import Batches
 from e2h_core.curriculum import main_instances
 from e2h_core.engine import model
 from e2h_core.engine.decoder import Decoder
@@ -35,6 +35,7 @@ _STOCK_BATCHES = {"cpu": (16, 64), "cuda": (64, 512)}
 _SINGLE_SENTENCES = 20
 
 Ids = Sequence[list[int]]
+Decode = Callable[[Ids], Ids]
 
 
 def decodes(bench: Bench, name: str, wanted: str) -> Iterator[Row]:
@@ -53,11 +54,7 @@ class _Tuning:
         self.corpus, self.vocabulary = bench.corpus(dataset), Vocabulary(self.folder)
         self.task, self.weights = task_for(self.corpus), bench.weights(self.folder)
         self.dev = self.corpus.splits["dev"][:150]
-        self.sources = self._sources(self.dev)
-
-    def _sources(self, sentences: Sequence) -> list[list[int]]:
-        instances = main_instances(self.task, sentences)
-        return encode_sources(self.vocabulary, instances, Decoding().max_input_tokens)[0]
+        self.sources = sources_of(self.task, self.vocabulary, self.dev)
 
     def _stock_rivals(self, sources: Ids) -> dict[str, Callable[[], Ids]]:
         self.weights.save(self.folder / "model.safetensors")
@@ -78,16 +75,18 @@ class _Tuning:
             for batch in batches.epoch(epoch):
                 rate = learning_rate(recipe, optimiser.updates, epochs * batches.per_epoch)
                 optimiser.update(batch, rate, str(optimiser.updates))
-            rivals = {OURS: lambda: Decoder(self.weights, _MAX_TOKENS)(self.sources)}
+            rivals: dict[str, Callable[[], Ids]] = {
+                OURS: lambda: Decoder(self.weights, _MAX_TOKENS)(self.sources)
+            }
             rivals.update(self._stock_rivals(self.sources))
             seconds.update({name: seconds_of(work) for name, work in rivals.items()})
         return row(f"{self.case}: dev after each of {epochs} epochs", seconds)
 
     def new_text(self) -> Iterator[Row]:
         """The test sentences are only timed. F1 is taken on dev."""
-        ours = Decoder(self.weights, _MAX_TOKENS)
-        exact = Decoder(model.load(self.folder, "fp32", self.bench.device), _MAX_TOKENS)
-        fresh = self._sources(self.corpus.splits["test"][:322])
+        ours: Decode = Decoder(self.weights, _MAX_TOKENS)
+        exact: Decode = Decoder(model.load(self.folder, "fp32", self.bench.device), _MAX_TOKENS)
+        fresh = sources_of(self.task, self.vocabulary, self.corpus.splits["test"][:322])
         peers, singles = self._ctranslate2()
         if not peers:
             rivals = self._stock_rivals(fresh)
@@ -97,7 +96,7 @@ class _Tuning:
             )
             return
 
-        def dev_f1(decode: Callable[[Ids], Ids]) -> float:
+        def dev_f1(decode: Decode) -> float:
             answers = [self.vocabulary.decode(ids) for ids in decode(self.sources)]
             return task_f1(self.task, answers, self.dev)
 
@@ -115,7 +114,7 @@ class _Tuning:
 
     def _ctranslate2(
         self,
-    ) -> tuple[dict[str, Callable[[Ids], Ids]], dict[str, Callable[[Ids], Ids]]]:
+    ) -> tuple[dict[str, Decode], dict[str, Decode]]:
         """Its best layouts: a worker per core for many sentences, and all cores for one."""
         if not find_spec("ctranslate2"):
             return {}, {}
@@ -129,7 +128,7 @@ class _Tuning:
             torch.get_num_threads(),
         )
 
-        def decoder(precision: str, workers: int, size: int) -> Callable[[Ids], Ids]:
+        def decoder(precision: str, workers: int, size: int) -> Decode:
             threads = {"inter_threads": workers, "intra_threads": cores // workers}
             translator = ctranslate2.Translator(
                 converted, device, compute_type=precision, **threads
@@ -159,5 +158,5 @@ def _ignoring_round(work: Callable[[], object], _: int) -> object:
     return work()
 
 
-def _decode_one(decode: Callable[[Ids], Ids], sources: Ids, index: int) -> object:
+def _decode_one(decode: Decode, sources: Ids, index: int) -> object:
     return decode([sources[index]])

@@ -2,12 +2,9 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
-
-import torch
+from dataclasses import replace
 
 from benchmarks.decoding import decodes
 from benchmarks.timing import Row
@@ -38,7 +35,6 @@ def main() -> None:
     parser.add_argument(
         "--precision", choices=("bf16", "fp32"), help="default: the hardware's best"
     )
-    parser.add_argument("--data-dir", type=Path, default=os.environ.get("E2H_DATA"))
     parser.add_argument(
         "--only", default="", help="cases whose name holds this, as 'update t5-small'"
     )
@@ -47,14 +43,8 @@ def main() -> None:
     options = parser.parse_args()
 
     keep_freed_memory()  # which speeds the peers up too
-    if options.device == "cuda":
-        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        has_bf16 = any(
-            torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16")
-        )
-    precision = options.precision or ("bf16" if has_bf16 else "fp32")
-    bench = Bench(torch.device(options.device), precision, options.data_dir, not options.no_compile)
+    bench = replace(Bench.on(options.device), compile_peer=not options.no_compile)
+    bench = replace(bench, precision=options.precision or bench.precision)
     rows = []
     for row in _rows(bench, options.only):
         rows.append(row)

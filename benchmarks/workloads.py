@@ -1,5 +1,7 @@
 """The models and the real batches that the benchmarks run on."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -8,14 +10,21 @@ import torch
 from huggingface_hub import snapshot_download
 
 from e2h_core import corpora
-from e2h_core.batches import Batches, Example
-from e2h_core.curriculum import training_instances
+from e2h_core.batches import Batches, Example, encode_sources
+from e2h_core.curriculum import main_instances, training_instances
 from e2h_core.engine import model
 from e2h_core.engine.weights import Weights
 from e2h_core.recipe import Decoding, Precision, Recipe
-from e2h_core.records import Corpus
-from e2h_core.tasks import task_for
+from e2h_core.records import Corpus, Sentence
+from e2h_core.tasks import Task, task_for
 from e2h_core.vocabulary import Vocabulary
+
+
+def sources_of(
+    task: Task, vocabulary: Vocabulary, sentences: Sequence[Sentence]
+) -> list[list[int]]:
+    instances = main_instances(task, sentences)
+    return encode_sources(vocabulary, instances, Decoding().max_input_tokens)[0]
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,17 @@ class Bench:
     device: torch.device
     precision: Precision
     data_dir: Path | None
-    compile_peer: bool
+    compile_peer: bool = False
+
+    @classmethod
+    def on(cls, device: str) -> "Bench":
+        """In the device's best precision, on the datasets in E2H_DATA or the cache."""
+        if device == "cuda":
+            has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            has_bf16 = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+        data_dir = Path(named) if (named := os.environ.get("E2H_DATA")) else None
+        return cls(torch.device(device), "bf16" if has_bf16 else "fp32", data_dir)
 
     def folder(self, name: str) -> Path:
         patterns = ["*.json", "spiece.model", "model.safetensors"]

@@ -6,7 +6,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
@@ -24,9 +24,11 @@ class Checkpoint:
 
     def restore(self) -> list[Epoch]:
         """Fill the tensors from the file, if there is one, and return the epochs it covers."""
-        if not self.file.exists():
+        try:
+            opened = safe_open(self.file, "pt")
+        except (FileNotFoundError, SafetensorError):  # a damaged one costs only its progress
             return []
-        with safe_open(self.file, "pt") as saved:
+        with opened as saved:
             for name, tensor in self.tensors.items():
                 tensor.copy_(saved.get_tensor(name))
             return [Epoch(**epoch) for epoch in json.loads(saved.metadata()["epochs"])]

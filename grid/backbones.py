@@ -4,8 +4,11 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
 
 from e2h_core.architecture import Architecture
 from e2h_core.errors import InputError, Unavailable, unknown
@@ -53,7 +56,7 @@ class Backbone:
         if self.repository and not (self.folder / "model.safetensors").exists():
             say(f"Fetching the weights of {self.repository}.")
             _snapshot(self.name, self.repository, self.revision, [_WEIGHTS])
-        _require(self.name, self.folder, [_WEIGHTS], "safetensors weights")
+        _check_weights(self.name, self.folder)
 
 
 def resolve(name: str, as_folder: Path, memos: Path, *, remember: bool) -> Backbone:
@@ -61,7 +64,7 @@ def resolve(name: str, as_folder: Path, memos: Path, *, remember: bool) -> Backb
     repository = None
     if name not in ALIASES and as_folder.is_dir():
         folder, architecture = as_folder, Architecture.read(as_folder, name)
-        _require(name, folder, [_WEIGHTS], "safetensors weights")
+        _check_weights(name, folder)
         files = sorted(
             file for pattern in (*_DESCRIPTION, _WEIGHTS) for file in folder.glob(pattern)
         )
@@ -81,6 +84,15 @@ def resolve(name: str, as_folder: Path, memos: Path, *, remember: bool) -> Backb
 
 def _recalled(memo: Path) -> str | None:
     return json.loads(memo.read_bytes())["revision"] if memo.exists() else None
+
+
+def _check_weights(name: str, folder: Path) -> None:
+    _require(name, folder, [_WEIGHTS], "safetensors weights")
+    for file in folder.glob(_WEIGHTS):
+        try:
+            safe_open(file, "numpy")
+        except SafetensorError as error:
+            raise InputError(f"{file} is damaged ({error}). Save or download it again.") from None
 
 
 def _require(name: str, folder: Path, patterns: list[str], what: str) -> None:
@@ -107,12 +119,14 @@ def _snapshot(name: str, repository: str, revision: str | None, patterns: list[s
         return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
     except Exception as error:  # the hub's client and its HTTP library share no base class
         wrong_name = isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError)
-        if wrong_name and name not in ALIASES:
+        mistyped = "/" not in name and get_close_matches(name, ALIASES, cutoff=0.9)
+        if (wrong_name or mistyped) and name not in ALIASES:
             raise InputError(
                 f"{unknown('model', name, ALIASES)} It is no folder, and no model on the hub "
                 "that you may read."
             ) from None
         reason = str(error).strip().partition("\n")[0]
         raise Unavailable(
-            f"model {name!r} could not be downloaded ({reason}). Try again, or give a folder."
+            f"model {name!r} is no folder here, and could not be downloaded ({reason}). "
+            "Check the name, or try again."
         ) from None

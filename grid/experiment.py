@@ -98,7 +98,11 @@ class Experiment(Strict):
     datasets: Annotated[list[Dataset], *_SEVERAL]
     models: Annotated[list[str], *_SEVERAL] = ["t5-base"]
     strategies: Annotated[list[Strategy], *_SEVERAL] = ["main", "easy>hard>main"]
-    seeds: Annotated[list[Annotated[int, Field(strict=True)]], *_SEVERAL] = [421, 422, 423]
+    seeds: Annotated[list[Annotated[int, Field(strict=True, ge=0, lt=2**63)]], *_SEVERAL] = [
+        421,
+        422,
+        423,
+    ]
     settings: dict[str, Any] = {}
     overrides: list[Override] = []
     axes: dict[str, Annotated[list[Any], Field(min_length=1), BeforeValidator(_listed)]] = {}

@@ -1,5 +1,6 @@
 """Finding an experiment, applying `--set`, and saying exactly what is wrong with it."""
 
+import os
 import reprlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from e2h_core.errors import InputError, unknown
 from e2h_core.recipe import STAGE_KINDS
 from grid.backbones import ALIASES
 from grid.experiment import Dataset, Experiment, Override
-from grid.settings import Settings, layered, stages_of
+from grid.settings import Settings, layered
 from search_spaces import paper_settings
 
 BUILT_IN = {file.stem: file for file in Path(__file__).with_name("experiments").glob("*.yaml")}
@@ -50,12 +51,12 @@ class Source:
     def locate(self, key: str, path: str | Path) -> Path:
         """A path in the file is relative to the file; one in `--set`, to the current folder."""
         base = Path() if key in self.assignments else self.folder
-        return (base / Path(path).expanduser()).absolute()
+        return (base / os.path.expanduser(path)).absolute()  # noqa: PTH111 (never raises)
 
     def refuse(self, location: Location, problem: str) -> NoReturn:
         dotted = ".".join(map(str, location))
         for key, assignment in reversed(self.assignments.items()):
-            if f"{dotted}.".startswith(f"{key}."):
+            if dotted and (f"{dotted}.".startswith(f"{key}.") or key.startswith(f"{dotted}.")):
                 raise InputError(f"--set {assignment}: {problem}")
         raise InputError(f"{self.shown_as}{self._line(location)}: {problem}")
 
@@ -144,17 +145,17 @@ def _condition(key: str, value: object, experiment: Experiment, written: dict[st
     if not isinstance(value, str | int):
         raise ValueError(f"{key} is {reprlib.repr(value)}. Give a name, or a list of names.")
     if key == "strategy":
-        stages_of(str(value))
-        return "".join(str(value).lower().split())
+        value = "".join(str(value).lower().split())
     if key == "seed":
         return int(value)
     known = {
         "dataset": [*NAMES, *(dataset.name for dataset in experiment.datasets)],
         "model": [*ALIASES, *experiment.models],
+        "strategy": ["main", "easy>hard>main", *experiment.strategies],
     }
     if key not in known:
-        raise ValueError(unknown("key", key, [*known, "strategy", "seed", *experiment.axes]))
-    listed = written.get(f"{key}s")
+        raise ValueError(unknown("key", key, [*known, "seed", *experiment.axes]))
+    listed = written.get("strategies" if key == "strategy" else f"{key}s")
     for entry in listed if isinstance(listed, list) else [listed]:
         name = entry.get("name") if isinstance(entry, dict) else entry
         known[key] += [name] if isinstance(name, str) else []
@@ -199,11 +200,26 @@ def _assigned(values: dict[str, Any], assignment: str) -> dict[str, Any]:
     *parents, last = key.strip().split(".")
     holder = values = dict(values)
     for parent in parents:
-        inner = holder.get(parent, {})
-        if parent == "epochs" and isinstance(inner, int):
-            inner = dict.fromkeys(STAGE_KINDS, inner)
+        inner = _by_stage(holder.get(parent, {}), parent)
         if not isinstance(inner, dict):
             raise InputError(f"--set {assignment}: {parent!r} has no keys. Set it as a whole.")
         holder[parent] = holder = dict(inner)
-    holder[last] = _parsed(text, f"--set {assignment}")
+    value = _parsed(text, f"--set {assignment}")
+    holder[last] = (
+        _merged(holder.get(last), value, last) if last in ("settings", "epochs") else value
+    )
     return values
+
+
+def _merged(old: object, new: object, key: str) -> object:
+    """Settings given as a mapping join those that are there, as in every other layer."""
+    old = _by_stage(old, key)
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {name: _merged(old.get(name), value, name) for name, value in new.items()}
+
+
+def _by_stage(value: object, key: str) -> object:
+    return (
+        dict.fromkeys(STAGE_KINDS, value) if key == "epochs" and isinstance(value, int) else value
+    )

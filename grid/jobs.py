@@ -39,21 +39,16 @@ def missing_jobs(plan: Plan, store: Store) -> list[Job]:
         return job
 
     for run in plan.runs:
-        if not _is_evaluated(run, store):
+        if store.unscored(run.last, run.evaluated.values()):
             training(run.last, run)
     # In a second pass, since retraining a stage for one run voids its scores in another.
     for run in plan.runs:
         stage, samples = run.last, list(run.evaluated.values())
         after = jobs.get((stage.key,))
-        if after or not _is_evaluated(run, store):
+        if after or store.unscored(run.last, run.evaluated.values()):
             job = Job(stage, f"{run.label()}: scoring", after, samples)
             jobs.setdefault((stage.key, *map(stage.exam, samples)), job).runs.append(run)
     return list(jobs.values())
-
-
-def _is_evaluated(run: Run, store: Store) -> bool:
-    stage = run.last
-    return all(store.scores(stage.key, stage.exam(sample)) for sample in run.evaluated.values())
 
 
 def prioritise(jobs: list[Job], estimator: Estimator) -> None:

@@ -1,17 +1,20 @@
 """OUT/NAME/runs.json: an experiment's runs as last planned, from which its report is rebuilt."""
 
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from e2h_core.corpora import CATALOGUE, entry_of
 from e2h_core.errors import InputError
+from e2h_core.files import digest
 from e2h_core.scoring import Counts
 from e2h_core.tasks import TASKS
 from grid.experiment import Keep
-from grid.plan import Absence, Plan
-from grid.store import Store, read_record, write_record
+from grid.plan import Absence, Plan, Run
+from grid.store import Store, read_record, read_scores, write_record
 from reports.overview import DatasetNote
 from search_spaces import has_released_settings
 
@@ -26,15 +29,22 @@ class Entry:
     seed: int
     axes: dict[str, Any]
     label: str
-    limit: int | None
+    caveats: list[str]
+    """Why its scores cannot be compared with published ones."""
     stages: list[str]
     exams: dict[str, str]
     """By split."""
     failure: str | None = None
+    weights_sha256: str | None = None
+    """Set when it finishes, so that it keeps its scores if its last stage is trained again."""
+
+    def evaluation_folder(self, store: Store, split: str) -> Path:
+        weights = self.weights_sha256 or store.weights_sha256(self.stages[-1])
+        return store.evaluation_folder(weights, self.exams[split])
 
     def scores(self, store: Store) -> dict[str, dict[str, Any]]:
         """By split; empty until the run is finished."""
-        found = {split: store.scores(self.stages[-1], exam) for split, exam in self.exams.items()}
+        found = {split: read_scores(self.evaluation_folder(store, split)) for split in self.exams}
         return {split: scores for split, scores in found.items() if scores and all(found.values())}
 
 
@@ -50,6 +60,10 @@ class Ledger:
     datasets: list[DatasetNote]
     absences: list[Absence]
     runs: list[Entry]
+    definition: str
+    """The experiment's hash."""
+    kept_from_before: list[str] = field(default_factory=list)
+    """The stages whose weights earlier commands under this name kept."""
 
     @classmethod
     def of(cls, plan: Plan) -> "Ledger":
@@ -68,17 +82,32 @@ class Ledger:
                 seed=run.last.recipe.seed,
                 axes=run.axes,
                 label=run.label(),
-                limit=run.settings.limit,
+                caveats=list(_caveats(run)),
                 stages=[stage.key for stage in run.last.chain],
                 exams={split: run.last.exam(sample) for split, sample in run.evaluated.items()},
             )
             for run in plan.runs
         ]
-        datasets = [_note(plan, each.name, each.task, runs) for each in experiment.datasets]
+        datasets = [_note(each.name, each.task) for each in experiment.datasets]
         name, split = experiment.name, experiment.splits[-1]
-        return cls(
-            name, split, experiment.keep, experiment.seeds, rows, datasets, plan.absences, runs
-        )
+        keep, seeds, absences = experiment.keep, experiment.seeds, plan.absences
+        definition = digest(experiment.model_dump(mode="json"))
+        return cls(name, split, keep, seeds, rows, datasets, absences, runs, definition)
+
+    def succeed(self, store: Store) -> None:
+        """Take over from the last ledger, so that a narrower or mistaken command loses nothing."""
+        file = store.out / self.name / FILE_NAME
+        if not file.exists():
+            return
+        before, absent = Ledger.read(file), {(each.kind, each.name) for each in self.absences}
+        if before.definition == self.definition:
+            self.runs += [
+                run
+                for run in before.runs
+                if {("dataset", run.dataset), ("model", run.model)} & absent
+            ]
+        planned = {key for run in self.runs for key in run.stages}
+        self.kept_from_before = sorted(before.wanted_weights(store) - planned)
 
     @classmethod
     def read(cls, file: Path) -> "Ledger":
@@ -92,6 +121,9 @@ class Ledger:
         return cls(**record)
 
     def write(self, store: Store) -> None:
+        for run in self.runs:
+            if not run.weights_sha256 and run.scores(store):
+                run.weights_sha256 = store.weights_sha256(run.stages[-1])
         write_record(store.out / self.name / FILE_NAME, asdict(self))
 
     def dev_f1(self, entry: Entry, store: Store) -> float | None:
@@ -101,25 +133,38 @@ class Ledger:
         (note,) = (note for note in self.datasets if note.name == entry.dataset)
         return fmean(Counts(**scores["dev"]["metrics"][name]).f1 for name in note.metrics)
 
+    def wanted_weights(self, store: Store) -> set[str]:
+        """The keys whose weights `keep` asks for, or an unfinished run needs."""
+        wanted, finals = set(self.kept_from_before), defaultdict(list)
+        for run in self.runs:
+            dev_f1 = None if self.keep == "all" else self.dev_f1(run, store)
+            if dev_f1 is None:
+                wanted.update(run.stages)
+            else:
+                finals[run.dataset, run.model, run.strategy, str(run.axes)].append(
+                    (dev_f1, run.stages[-1])
+                )
+        for seeds in finals.values():
+            kept = seeds if self.keep == "final" else [max(seeds, key=lambda seed: seed[0])]
+            wanted.update(key for _, key in kept)
+        return wanted
 
-def _note(plan: Plan, name: str, own_task: str | None, runs: list[Entry]) -> DatasetNote:
-    caveats = list(plan.corpora[name].differences) if name in plan.corpora else []
-    limits = sorted({run.limit for run in runs if run.dataset == name and run.limit})
-    caveats += [
-        f"settings.limit kept the first {limit} sentences of each split" for limit in limits
-    ]
-    caveats += {
-        "settings.train_fraction left out training sentences"
-        for run in plan.runs
-        if run.last.corpus.name == name and run.settings.train_fraction < 1
-    }
+
+def _caveats(run: Run) -> Iterator[str]:
+    yield from run.last.corpus.differences
+    if limit := run.settings.limit:
+        yield f"settings.limit kept the first {limit} sentences of each split"
+    if run.settings.train_fraction < 1:
+        yield "settings.train_fraction left out training sentences"
+
+
+def _note(name: str, own_task: str | None) -> DatasetNote:
     entry = None if own_task else entry_of(name)
     task = entry.task if entry else str(own_task)
     return DatasetNote(
         name=name,
         task=task,
         metrics=list(TASKS[task].headline_metrics),
-        caveats=caveats,
         credit=entry.credit if entry else None,
         untuned=bool(entry) and name in CATALOGUE and not has_released_settings(name),
     )

@@ -8,7 +8,7 @@ from e2h_core.corpora import DEMO
 from e2h_core.files import write_text
 from e2h_core.scoring import Counts
 from grid.ledger import Ledger
-from grid.store import Store
+from grid.store import PREDICTIONS_FILE, Store
 from reports.documents import as_csv, as_markdown, as_text
 from reports.overview import Overview, results_table
 
@@ -38,7 +38,7 @@ def failures(ledger: Ledger) -> list[str]:
 
 
 def _overview(ledger: Ledger, store: Store) -> Overview:
-    records = []
+    records, caveats = [], defaultdict[tuple[str, ...], list[str]](list)
     cuts: dict[tuple[str, str], tuple[int, int]] = defaultdict(lambda: (0, 0))
 
     def note_cuts(dataset: str, place: str, inputs: int, targets: int) -> None:
@@ -48,6 +48,7 @@ def _overview(ledger: Ledger, store: Store) -> Overview:
     for run in ledger.runs:
         names = {"dataset": run.dataset, "model": run.model, "strategy": run.strategy}
         axes = {_axis_column(axis): str(value) for axis, value in run.axes.items()}
+        caveats[*names.values(), *axes.values()] += run.caveats
         for split, scores in run.scores(store).items():
             note_cuts(run.dataset, split, scores["cut_inputs"], scores["cut_targets"])
             for metric, stored in scores["metrics"].items():
@@ -71,6 +72,7 @@ def _overview(ledger: Ledger, store: Store) -> Overview:
         rows=rows,
         datasets=ledger.datasets,
         results=results_table(records, list(rows[0])[2:]),
+        caveats=caveats,
         planned_runs=len(ledger.runs),
         remarks={
             "Failed": failures(ledger),
@@ -98,10 +100,9 @@ def _demo_extractions(ledger: Ledger, store: Store) -> str | None:
     if not finished:
         return None
     run = max(finished, key=lambda scored: scored[0])[1]
-    folder = store.evaluation_folder(run.stages[-1], run.exams[ledger.split])
-    assert folder is not None
+    folder = run.evaluation_folder(store, ledger.split)
     lines = [f"Extractions on {ledger.split} by the best run on dev ({run.label}):"]
-    for line in (folder / "predictions.jsonl").read_bytes().splitlines()[:_EXTRACTIONS_SHOWN]:
+    for line in (folder / PREDICTIONS_FILE).read_bytes().splitlines()[:_EXTRACTIONS_SHOWN]:
         prediction = json.loads(line)
         triplets = (
             f"({link['head']['text']}, {link['tail']['text']}, {link['label']})"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from e2h_core.errors import InputError
+from e2h_core.errors import InputError, Unavailable
 from grid import cli
 
 app = cli.new_app()
@@ -25,7 +25,7 @@ def run(
     # Imported here, so that --help answers at once.
     from grid.experiment_file import load_experiment
     from grid.inputs import gather
-    from grid.reporting import closing_text
+    from grid.reporting import closing_text, failures, report_file
     from grid.runner import Runner
     from grid.store import Store
 
@@ -40,17 +40,23 @@ def run(
             cli.print_json(summary)
         return
     try:
-        ledger, summary = runner.run()
+        ledger = runner.run()
     except KeyboardInterrupt:
         cli.say("Interrupted. The same command continues from what was saved.")
         raise typer.Exit(cli.INTERRUPTED) from None
+    except (Unavailable, OSError) as error:
+        if as_json:
+            cli.print_json({**runner.summary(), "failures": [str(error)], "report": None})
+        raise
+    failed = failures(ledger)
     if as_json:
-        cli.print_json(summary)
+        report = str(report_file(ledger, store))
+        cli.print_json({**runner.summary(), "failures": failed, "report": report})
     else:
         print(f"\n{closing_text(ledger, store)}", flush=True)
-    for failure in summary["failures"]:
+    for failure in failed:
         cli.say(f"Failed: {failure}")
-    raise typer.Exit(cli.FAILED if summary["failures"] else 0)
+    raise typer.Exit(cli.FAILED if failed else 0)
 
 
 if __name__ == "__main__":

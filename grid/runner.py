@@ -16,7 +16,7 @@ from grid.jobs import Job, missing_jobs, prioritise
 from grid.ledger import Ledger
 from grid.news import Failed, Finished
 from grid.plan import Absence, Plan
-from grid.reporting import failures, report_file, write_report
+from grid.reporting import write_report
 from grid.retention import remove_unwanted
 from grid.store import Store
 
@@ -28,6 +28,8 @@ class Runner:
     address: str | None = None
     workers: int = 1
     display: Display = field(default_factory=Display)
+    _jobs: list[Job] = field(default_factory=list)
+    _trained: int = 0
 
     @property
     def log(self) -> Path:
@@ -36,36 +38,32 @@ class Runner:
     def dry_run(self) -> dict[str, Any]:
         with ExitStack() as stack:
             self._expand(stack)
-        jobs = missing_jobs(self.plan, self.store)
-        estimator = self._announce(jobs)
+        estimator = self._announce()
         for absence in self.plan.absences:
             self.display.say(f"Unknown: {absence.reason}")
-        missing = [job.stage for job in jobs if job.trains]
+        missing = [job.stage for job in self._jobs if job.trains]
         return {
-            **self._summary(jobs, trained=0, failed=0),
+            **self.summary(dry=True),
             "missing": [stage.key for stage in missing],
             "tokens": sum(map(estimator.tokens, missing)),
             "unknown": [absence.name for absence in self.plan.absences],
         }
 
-    def run(self) -> tuple[Ledger, dict[str, Any]]:
-        trained = 0
+    def run(self) -> Ledger:
         with ExitStack() as stack:
             stack.enter_context(self.store.locked(self.plan.experiment.name))
             cluster = self._expand(stack)
-            jobs = missing_jobs(self.plan, self.store)
-            self._announce(jobs)
+            self._announce()
             for absence in self.plan.absences:
                 self.display.say(f"{'Skipped' if absence.skipped else 'Missing'}: {absence.reason}")
-            possible = self._with_weights(jobs)
+            possible = self._with_weights(self._jobs)
             ledger = Ledger.of(self.plan)
+            ledger.succeed(self.store)
             if possible:
                 cluster = cluster or stack.enter_context(connected(None, self.log))
-                trained = self._work(possible, Devices(cluster, self.workers), ledger)
+                self._work(possible, Devices(cluster, self.workers), ledger)
             self._record(ledger)
-        report = str(report_file(ledger, self.store))
-        summary = self._summary(jobs, trained, failed=sum(job.trains for job in jobs) - trained)
-        return ledger, {**summary, "failures": failures(ledger), "report": report}
+        return ledger
 
     def _expand(self, stack: ExitStack) -> Cluster | None:
         """Only an existing cluster has to be asked what `precision: auto` means."""
@@ -73,7 +71,8 @@ class Runner:
         self.plan.expand(cluster.precision() if cluster else best_precision())
         return cluster
 
-    def _announce(self, jobs: list[Job]) -> Estimator:
+    def _announce(self) -> Estimator:
+        jobs = self._jobs = missing_jobs(self.plan, self.store)
         estimator = Estimator(self.store)
         for job in jobs:
             check_trainable(job.stage)
@@ -99,39 +98,43 @@ class Runner:
                     jobs = [job for job in jobs if job.stage.backbone is not backbone]
         return jobs
 
-    def _work(self, jobs: list[Job], devices: Devices, ledger: Ledger) -> int:
-        """Run the jobs, reporting as runs end. Returns the number of stages trained."""
+    def _work(self, jobs: list[Job], devices: Devices, ledger: Ledger) -> None:
+        """Run the jobs, reporting as runs end."""
         from grid.scheduler import Scheduler  # imports Ray, which must be configured first
 
         self._record(ledger)
         self.display.log = self.log
         kind = "GPUs" if devices.cluster.on_gpus else "cores"
         self.display.say(f"Running on {devices.count} {kind}. Log: {self.log}")
-        entries = dict(zip(self.plan.runs, ledger.runs, strict=True))
-        trained = 0
+        entries = dict(zip(self.plan.runs, ledger.runs, strict=False))  # carried-over ones follow
         with self.display.following(jobs):
             for job, news in Scheduler(self.store, devices).run(jobs):
                 self.display.tell(job, news)
-                trained += job.trains and isinstance(news, Finished)
+                self._trained += job.trains and isinstance(news, Finished)
                 if isinstance(news, Failed):
                     step = f"the {job.stage.recipe.name} stage" if job.trains else "scoring"
                     for run in job.runs:
                         entries[run].failure = f"{step} failed: {news.reason}"
                 if isinstance(news, Failed) or (isinstance(news, Finished) and not job.trains):
                     self._record(ledger)
-        return trained
 
     def _record(self, ledger: Ledger) -> None:
         ledger.write(self.store)
         write_report(ledger, self.store)
         remove_unwanted(ledger, self.store)
 
-    def _summary(self, jobs: list[Job], trained: int, failed: int) -> dict[str, Any]:
-        total = len(self.plan.stages)
-        cached = total - sum(job.trains for job in jobs)
+    def summary(self, *, dry: bool = False) -> dict[str, Any]:
+        """What has been done. A stage that was needed and is not trained has failed."""
+        total, needed = len(self.plan.stages), sum(job.trains for job in self._jobs)
+        failed = 0 if dry else needed - self._trained
         return {
             "runs": len(self.plan.runs),
-            "stages": {"total": total, "cached": cached, "trained": trained, "failed": failed},
+            "stages": {
+                "total": total,
+                "cached": total - needed,
+                "trained": self._trained,
+                "failed": failed,
+            },
             "skipped": [
                 {"dataset": absence.name, "reason": absence.reason}
                 for absence in self.plan.absences

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import RayError, RayTaskError
 
 from e2h_core.progress import Progress
 from e2h_core.tasks import task_for
@@ -32,6 +32,12 @@ class _TeamActor:
         return self._team.advance(*arguments)
 
 
+def _failure(error: RayError) -> Failed:
+    if isinstance(error, RayTaskError) or getattr(error, "actor_init_failed", False):
+        return Failed("its worker could not start: " + str(error).strip().rpartition("\n")[2])
+    return Failed("its worker died, perhaps for lack of memory", may_pass=True)
+
+
 class Scheduler:
     def __init__(self, store: Store, devices: Devices) -> None:
         self._store, self._devices = store, devices
@@ -53,7 +59,7 @@ class Scheduler:
                 news = ray.get(call)
             except RayError as error:
                 print(f"{job.label}: {error}")  # reaches the log
-                news = Failed("its worker died, perhaps for lack of memory", may_pass=True)
+                news = _failure(error)
             if isinstance(news, Progress):
                 self._calls[actor.advance.remote(self._devices.threads(job))] = job, actor
                 yield job, news
@@ -88,17 +94,14 @@ class Scheduler:
         stage, store = job.stage, self._store
         shared = task_for(stage.corpus), stage.recipe, stage.backbone.folder
         if job.trains:
-            store.begin(stage.key)
+            store.clear_leftovers(stage.key)
             parent = store.weights_file(stage.parent.key) if stage.parent else None
-            files = store.weights_file(stage.key), store.checkpoint_file(stage.key)
+            files = store.unpublished_file(stage.key), store.checkpoint_file(stage.key)
             return TrainingOrder(
                 *shared, parent, stage.train.sentences, stage.dev.sentences, *files
             )
         gold = {
-            folder: sample.sentences
-            for sample in job.samples
-            if not store.scores(stage.key, stage.exam(sample))
-            and (folder := store.evaluation_folder(stage.key, stage.exam(sample)))
+            folder: each.sentences for folder, each in store.unscored(stage, job.samples).items()
         }
         return EvaluationOrder(*shared, store.weights_file(stage.key), gold)
 

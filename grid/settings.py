@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from e2h_core.errors import unknown
 from e2h_core.recipe import STAGE_KINDS, Decoding, Precision, Recipe
@@ -42,6 +42,15 @@ class Settings(Strict):
     limit: int | None = Field(default=None, ge=1, strict=True)
     """Keeps the first sentences of each split."""
     train_fraction: float = Field(default=1.0, gt=0, le=1)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_truth_value(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, bool):
+            raise ValueError(
+                f"{info.field_name} is {value}, as YAML reads yes and no. Give a number."
+            )
+        return value
 
     def decoding(self, hardware_precision: Precision) -> Decoding:
         precision = hardware_precision if self.precision == "auto" else self.precision

@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
@@ -18,9 +18,10 @@ from e2h_core.files import digest, write_json
 from e2h_core.progress import Trained
 from e2h_core.recipe import METHOD_VERSION
 from grid.experiment import STORE_FOLDER
-from grid.plan import Stage
+from grid.plan import Sample, Stage
 
 FORMAT_VERSION = 1
+SCORES_FILE, PREDICTIONS_FILE = "scores.json", "predictions.jsonl"
 
 Json = dict[str, Any]
 
@@ -32,10 +33,16 @@ def read_record(file: Path) -> Json | None:
     except FileNotFoundError:
         return None
     except ValueError:
-        raise InputError(f"{file} is damaged. Delete it, and run again to rebuild it.") from None
+        record = None
+    if not (isinstance(record, dict) and isinstance(record.get("format"), int)):
+        raise InputError(f"{file} is damaged or not ours. Move it away, and run again.")
     if record["format"] > FORMAT_VERSION:
         raise InputError(f"{file} was written by a newer release. Upgrade E2H Grid.")
     return record
+
+
+def read_scores(evaluation_folder: Path) -> Json | None:
+    return read_record(evaluation_folder / SCORES_FILE)
 
 
 def write_record(file: Path, record: Json) -> None:
@@ -56,6 +63,10 @@ class Store:
     def checkpoint_file(self, key: str) -> Path:
         return self.weights_file(key).with_name("checkpoint.safetensors")
 
+    def unpublished_file(self, key: str) -> Path:
+        """Where a worker leaves its weights, so that an old manifest never describes new ones."""
+        return self.weights_file(key).with_name("unpublished.safetensors")
+
     def manifest(self, key: str) -> Json | None:
         return read_record(self._manifest_file(key))
 
@@ -66,9 +77,7 @@ class Store:
         manifest, file = self.manifest(key), self.weights_file(key)
         return bool(manifest and file.exists() and file.stat().st_size == manifest["weights_bytes"])
 
-    def begin(self, key: str) -> None:
-        """Clear the way for training, so that an old manifest never describes new weights."""
-        self._manifest_file(key).unlink(missing_ok=True)
+    def clear_leftovers(self, key: str) -> None:
         for leftover in self.weights_file(key).parent.glob("*.partial"):
             (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
 
@@ -85,27 +94,28 @@ class Store:
             "revision": stage.backbone.revision,
             "settings": asdict(stage.recipe),
             **asdict(trained),
-            "weights_bytes": self.weights_file(stage.key).stat().st_size,
+            "weights_bytes": self.unpublished_file(stage.key).stat().st_size,
             "tokens": sum(epoch.tokens for epoch in trained.epochs),
             "seconds": sum(epoch.seconds for epoch in trained.epochs),
             "workers": workers,
             "versions": {name: version(name) for name in libraries},
         }
+        self._manifest_file(stage.key).unlink(missing_ok=True)
+        self.unpublished_file(stage.key).replace(self.weights_file(stage.key))
         write_record(self._manifest_file(stage.key), manifest)
         self.checkpoint_file(stage.key).unlink(missing_ok=True)
 
-    def evaluation_folder(self, key: str, exam: str) -> Path | None:
-        """Where a finished stage's evaluation belongs. Retrained weights get another folder."""
-        manifest = self.manifest(key)
-        return (
-            self.root / "evaluations" / digest(manifest["weights_sha256"], exam)
-            if manifest
-            else None
-        )
+    def weights_sha256(self, key: str) -> str | None:
+        return (self.manifest(key) or {}).get("weights_sha256")
 
-    def scores(self, key: str, exam: str) -> Json | None:
-        folder = self.evaluation_folder(key, exam)
-        return read_record(folder / "scores.json") if folder else None
+    def evaluation_folder(self, weights_sha256: str | None, exam: str) -> Path:
+        return self.root / "evaluations" / digest(weights_sha256, exam)
+
+    def unscored(self, stage: Stage, samples: Iterable[Sample]) -> dict[Path, Sample]:
+        """The samples that a stage's present weights have no scores on, by where those belong."""
+        weights = self.weights_sha256(stage.key)
+        folders = {self.evaluation_folder(weights, stage.exam(each)): each for each in samples}
+        return {folder: sample for folder, sample in folders.items() if not read_scores(folder)}
 
     @contextmanager
     def locked(self, experiment: str) -> Iterator[None]:

@@ -16,7 +16,7 @@ from e2h_core.records import Sentence
 from e2h_core.scoring import count, total
 from e2h_core.tasks import Task
 from e2h_core.vocabulary import Vocabulary
-from grid.store import write_record
+from grid.store import PREDICTIONS_FILE, SCORES_FILE, write_record
 
 if TYPE_CHECKING:
     import torch
@@ -86,7 +86,7 @@ class EvaluationOrder(Order):
                 predicted = task.decode(answer, sentence.tokens)
                 counts.append(count(task, predicted, sentence))
                 lines.append({**to_json(predicted), "generated": answer, "counts": counts[-1]})
-            write_text(folder / "predictions.jsonl", "".join(f"{json.dumps(x)}\n" for x in lines))
+            write_text(folder / PREDICTIONS_FILE, "".join(f"{json.dumps(x)}\n" for x in lines))
             scores = {
                 "sentences": len(gold),
                 "cut_inputs": cut_inputs,
@@ -96,6 +96,6 @@ class EvaluationOrder(Order):
                 ),
                 "metrics": {name: each._asdict() for name, each in total(counts).items()},
             }
-            write_record(folder / "scores.json", scores)
+            write_record(folder / SCORES_FILE, scores)
         yield from ()
         return None

@@ -45,16 +45,13 @@ def as_csv(overview: Overview) -> str:
 
 
 def _caveats(overview: Overview) -> dict[str, list[str]]:
-    affected = defaultdict(list)
-    for note in overview.datasets:
-        for caveat in note.caveats:
-            affected[caveat].append(note.name)
+    affected = defaultdict[str, dict[str, None]](dict)
+    for (dataset, *_), caveats in overview.caveats.items():
+        for caveat in caveats:
+            affected[caveat][dataset] = None
     lines = [f"{', '.join(names)}: {caveat}." for caveat, names in affected.items()]
-    return (
-        {f"{NOT_COMPARABLE} Scores that are not comparable with published ones": lines}
-        if lines
-        else {}
-    )
+    heading = f"{NOT_COMPARABLE} Scores that are not comparable with published ones"
+    return {heading: lines} if lines else {}
 
 
 def _settings(overview: Overview) -> dict[str, list[str]]:

@@ -21,8 +21,6 @@ class DatasetNote:
     task: str
     metrics: list[str]
     """Those that the tables show."""
-    caveats: list[str] = field(default_factory=list)
-    """Why its scores cannot be compared with published ones."""
     credit: str | None = None
     untuned: bool = False
     """The paper used it, but its settings were never released."""
@@ -40,6 +38,8 @@ class Overview:
     planned_runs: int
     remarks: dict[str, list[str]]
     """Lists of plain sentences under their headings."""
+    caveats: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    """By dataset and row: why the scores cannot be compared with published ones."""
 
 
 def results_table(records: list[dict[str, Any]], axes: list[str]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """A table per task: the mean and sample deviation of F1 over seeds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -36,14 +36,16 @@ def task_tables(overview: Overview) -> Iterator[Table]:
     )
     found = {tuple(row[: len(keys)]): row[len(keys) :] for row in summary.iter_rows()}
 
-    def cell(key: tuple[str, ...], comparable: bool) -> str:
-        if key not in found:
+    def cell(dataset: str, metric: str, row: Iterable[str]) -> str:
+        if (key := (dataset, metric, *row)) not in found:
             return ABSENT
         mean, deviation, seeds = found[key]
         parts = [f"{mean:.2f}"]
         parts += [f"± {deviation:.2f}"] if seeds > 1 else []
         parts += [f"({seeds} of {overview.seeds} seeds)"] if seeds < overview.seeds else []
-        return " ".join(parts if comparable else [*parts, NOT_COMPARABLE])
+        return " ".join(
+            [*parts, NOT_COMPARABLE] if overview.caveats.get((dataset, *row)) else parts
+        )
 
     for task, title in TASK_TITLES.items():
         datasets = [note for note in overview.datasets if note.task == task]
@@ -56,7 +58,7 @@ def task_tables(overview: Overview) -> Iterator[Table]:
             f"{note.name} {names[m]}" if len(metrics) > 1 else note.name for note, m in columns
         ]
         body = [
-            [*row.values(), *(cell((n.name, m, *row.values()), not n.caveats) for n, m in columns)]
+            [*row.values(), *(cell(note.name, metric, row.values()) for note, metric in columns)]
             for row in overview.rows
         ]
         heading = f"{title}: {' and '.join(names.values())} F1 on {overview.split}"

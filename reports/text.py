@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*\[\]<|&~$#@]|^[>+-]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+)
 
 
 def escaped(text: str) -> str:

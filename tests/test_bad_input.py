@@ -77,6 +77,9 @@ def test_a_wrong_experiment_file(tmp_path, text, expected):
     [
         ("settings.limt=3", "--set settings.limt=3: unknown key 'limt'. Did you mean 'limit'?"),
         ("batch_size=3", "Did you mean 'settings.batch_size'?"),
+        ("settings.lr=yes", "Give a number"),
+        ("seeds=[99999999999999999999]", "less than"),
+        ("overrides=[{where: {strategy: hard}, settings: {}}]", "unknown strategy 'hard'"),
         ("seeds", "write KEY=VALUE"),
         ("datasets.0=x", "'datasets' has no keys"),
         ("seeds=[1", "--set seeds=[1"),
@@ -84,6 +87,12 @@ def test_a_wrong_experiment_file(tmp_path, text, expected):
 )
 def test_a_wrong_assignment(assignment, expected):
     assert expected in refusal("rest14", assignment)
+
+
+def test_assigned_mappings_join_the_files_settings():
+    before = load_experiment("demo")[0].settings
+    after = load_experiment("demo", ["settings={limit: 9, epochs: {main: 1}}"])[0].settings
+    assert after == {**before, "limit": 9, "epochs": {**before["epochs"], "main": 1}}
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
@@ -172,6 +181,12 @@ def test_pickled_weights_are_never_opened(refused_run, tmp_path, tiny_t5):
     folder = shutil.copytree(tiny_t5, tmp_path / "pickled")
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     assert "has no safetensors weights" in refused_run(write_experiment(tmp_path, folder))
+
+
+def test_truncated_weights(refused_run, tmp_path, tiny_t5):
+    file = shutil.copytree(tiny_t5, tmp_path / "cut") / "model.safetensors"
+    file.write_bytes(file.read_bytes()[:-100])
+    assert "is damaged" in refused_run(write_experiment(tmp_path, file.parent))
 
 
 def test_a_prompt_that_leaves_no_room_for_text(refused_run, tmp_path, tiny_t5):

@@ -68,8 +68,8 @@ def test_a_second_driver_is_turned_away_and_a_dead_worker_is_replaced(command, u
     process = start_until_saved(file, tmp_path)
     (worker,) = (each for each in family(process) if "ray::Worker" in " ".join(each.cmdline()))
     worker.kill()
-    second = command("run", file, "--out", tmp_path)
-    assert second.returncode == 1
+    second = command("run", file, "--out", tmp_path, "--json")
+    assert (second.returncode, json.loads(second.stdout)["stages"]["trained"]) == (1, 0)
     assert f"in use by experiment 'small' (process {process.pid}" in second.stderr
     assert json.loads(process.communicate()[0])["stages"]["trained"] == 2
     assert weights_by_key(tmp_path) == expected

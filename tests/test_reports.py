@@ -29,6 +29,13 @@ def test_cells_give_the_sample_deviation_and_mark_what_is_incomplete():
     assert "4 of 9 planned runs" in as_markdown(shown)
 
 
+def test_only_the_cells_with_a_caveat_are_marked():
+    shown = overview({"main": [1.0], "hard": [2.0]}, seeds=1)
+    shown.caveats = {("mine", "t5", "hard"): ["it is a subset"]}
+    assert [line[-4:] for line in as_text(shown).splitlines()[2:4]] == ["1.00", "00 †"]
+    assert "mine: it is a subset." in as_markdown(shown)
+
+
 def test_names_stay_text():
     name = "=a|b <script>*x*</script> [y](z) _u_ `c`"
     shown = overview({"easy>main": [1.0]}, name=name, model="@model")

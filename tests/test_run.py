@@ -5,13 +5,14 @@ import json
 import os
 import pty
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
-from grids import ROOT, manifests, own_dataset, start_run, write_experiment
+from grids import DEMO_FOLDER, ROOT, manifests, own_dataset, start_run, write_experiment
 
 STRATEGIES = ["main", "easy>hard>main", "easy>main", "easy+hard+main"]
 
@@ -143,6 +144,26 @@ def test_a_corrected_test_file_is_scored_without_training(command, tiny_t5, tmp_
     assert counted("model.safetensors") == 1
     (tmp_path / "test.txt").write_text("Foul tea .####[([1], [0], 'NEG')]\n")
     assert run() == (4, 2, 2, 0)
+
+
+def test_a_mistaken_or_narrower_command_loses_no_result_and_no_weights(command, tiny_t5, tmp_path):
+    (tmp_path / "rest14").mkdir()
+    for split in ("train", "dev", "test"):
+        shutil.copy(DEMO_FOLDER / f"{split}.txt", tmp_path / "rest14" / f"{split}_triplets.txt")
+    file = write_experiment(
+        tmp_path, tiny_t5, datasets=["rest14"], strategies=["main"], seeds=[1, 2]
+    )
+    out, results = tmp_path / "out", tmp_path / "out" / "small" / "results.csv"
+
+    def run(data_dir, *more):
+        return command("run", file, "--out", out, "--data-dir", data_dir, *more).returncode
+
+    assert run(tmp_path) == 0
+    before = results.read_text()
+    assert (run(tmp_path / "mistyped"), results.read_text()) == (1, before)
+    assert run(tmp_path, "--set", "datasets=[ace04-ent]") == 0
+    assert run(tmp_path, "--set", "name=other", "--set", "keep=best") == 0
+    assert len(list(out.rglob("model.safetensors"))) == 2
 
 
 def test_a_failure_stops_only_the_runs_that_need_it(command, tiny_t5, tmp_path):

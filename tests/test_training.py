@@ -58,6 +58,11 @@ def test_a_resumed_stage_is_bit_identical(tiny_t5, tmp_path, monkeypatch, precis
     assert [each.loss for each in resumed.epochs] == [each.loss for each in unbroken.epochs]
 
 
+def test_a_damaged_checkpoint_restarts_the_stage(tiny_t5, tmp_path):
+    (tmp_path / "checkpoint").write_bytes(b"cut short")
+    assert next(stage(tiny_t5, tmp_path)[1]).updates == 1
+
+
 def test_the_earliest_best_epoch_is_saved(tiny_t5, tmp_path, monkeypatch):
     scores = iter([10.0, 30.0, 30.0, 20.0])
     exam = main_instances(task_for(CORPUS), DEV), lambda _: next(scores)

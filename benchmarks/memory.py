@@ -1,0 +1,106 @@
+"""`python -m benchmarks.memory`: the peak resident memory of training, a process for each side."""
+
+import argparse
+import resource
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmarks.workloads import Bench
+from e2h_core.batches import Example
+from e2h_core.engine.memory import keep_freed_memory
+from e2h_core.engine.model import DTYPES
+from e2h_core.engine.optimiser import Optimiser
+from e2h_core.recipe import Decoding
+
+CASES = [
+    ("t5-small", "rest14", "main"),
+    ("t5-small", "scierc", "hard"),
+    ("t5-base", "rest14", "main"),
+]
+_BATCH, _UPDATES = 64, 3
+_LARGE = {"d_model": 1024, "d_ff": 4096, "num_layers": 24, "num_heads": 16}
+
+
+def _peak_gib() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (
+        30 if sys.platform == "darwin" else 20
+    )
+
+
+def _ours(bench: Bench, folder: Path, batches: list[list[Example]]) -> float:
+    keep_freed_memory()
+    optimiser = Optimiser(bench.weights(folder), dropout=0.1)
+    for batch in batches:
+        optimiser.update(batch, 1e-5, "")
+    return _peak_gib()
+
+
+def _stock(bench: Bench, folder: Path, batches: list[list[Example]], micro: int) -> float:
+    from benchmarks import stock
+
+    trainer = stock.Trainer(stock.load(folder, bench.device), DTYPES[bench.precision])
+    for batch in batches:
+        trainer.update(batch, 1e-5, micro, compiled=False)
+    return _peak_gib()
+
+
+def _save_random_large(folder: Path) -> None:
+    from transformers import T5Config, T5ForConditionalGeneration
+
+    T5ForConditionalGeneration(T5Config(**_LARGE)).save_pretrained(folder)
+
+
+def _large_stage(bench: Bench, folder: Path) -> float:
+    """A whole stage, saves included, with every input and target at the length limit."""
+    from e2h_core.records import Schema, Sentence, Span
+    from e2h_core.tasks import TASKS
+    from e2h_core.training import train_stage
+    from e2h_core.vocabulary import Vocabulary
+
+    keep_freed_memory()
+    words = Decoding().max_input_tokens
+    longest = [Sentence(("word",) * words, tuple(Span(i, i + 1, "thing") for i in range(words)))]
+    for _ in train_stage(
+        bench.weights(folder),
+        Vocabulary(bench.folder("t5-small")),
+        TASKS["ner"](Schema(("thing",))),
+        longest * 32,
+        longest * 4,
+        replace(bench.recipe("main", 32), epochs=1),
+        weights_file=folder / "tuned",
+        checkpoint_file=folder / "checkpoint",
+    ):
+        pass
+    return _peak_gib()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--large", action="store_true", help="a stage of a random t5-large instead")
+    bench = Bench.on("cpu")
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        if parser.parse_args().large:
+            with tempfile.TemporaryDirectory() as folder:
+                fresh.submit(_save_random_large, Path(folder)).result()
+                print(
+                    f"t5-large: {fresh.submit(_large_stage, bench, Path(folder)).result():.2f} GiB"
+                )
+            return
+        for name, dataset, kind in CASES:
+            work = (
+                bench,
+                (model := bench.folder(name)),
+                bench.batches(model, dataset, kind, _BATCH, _UPDATES),
+            )
+            peaks = {"ours": fresh.submit(_ours, *work).result()}
+            peaks["transformers, micro-batches of 8"] = fresh.submit(_stock, *work, 8).result()
+            for side, peak in peaks.items():
+                print(f"{name} {dataset} {kind}: {peak:.2f} GiB  {side}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
