@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from e2h_core.engine.attention import padding_bias, position_bias
@@ -62,15 +63,18 @@ class _Batch:
         memory = encode(ops, pack)
         padding = Padding(pack, [np.arange(self.rows)], sizes.heads)
         bias = padding_bias(padding.is_padding[0], weights.dtype)
-        self.source_bias = bias.expand(-1, sizes.heads, -1, -1).flatten(0, 1).clone()
-        # Keys and values, each [rows × heads, positions, head_width], by the sublayer's norm.
+        self.source_bias = bias.repeat(1, sizes.heads, 1, 1).flatten(0, 2)
+        # By the sublayer's norm: keys [rows × heads, head_width, positions] and values
+        # [rows × heads, positions, head_width], so that both are read as weighted sums of rows.
         self.caches: dict[object, list[Tensor]] = {}
         for block in weights.decoder.blocks:
             cross = block.cross_attention
             assert cross and cross.memory
-            keys, values = padding.pad(ops.product(memory, cross.memory), 2)
-            self.caches[cross.norm] = keys + values
-            self.caches[block.attention.norm] = [keys[0][:, :0], values[0][:, :0]]
+            (keys,), (values,) = padding.pad(ops.product(memory, cross.memory), 2)
+            self.caches[cross.norm] = [keys.mT.contiguous(), values.clone()]
+            self.caches[block.attention.norm] = [keys[:, :0].mT.clone(), values[:, :0].clone()]
+        longest = max(sizes.head_width, decoder.bias.shape[1], self.source_bias.shape[1])
+        self._counting = torch.arange(self.rows * sizes.heads * longest, device=weights.device)
 
     def finish(self) -> list[list[int]]:
         ops, weights = self.decoder.ops, self.decoder.weights
@@ -106,26 +110,33 @@ class _Batch:
         return order
 
     def _attend(self, sublayer: Sublayer, projected: Tensor) -> Tensor:
-        sizes, caches = self.decoder.weights.architecture, self.caches[sublayer.norm]
-        query, *new = projected.view(self.rows, 3, sizes.heads, -1).unbind(1)
+        sizes, position = self.decoder.weights.architecture, self.position
+        query, key, value = projected.view(self.rows, 3, sizes.heads, -1).unbind(1)
         live = self.rows * sizes.heads
-        for index, entry in enumerate(new):
-            if self.position == caches[index].shape[1]:
-                room = entry.new_zeros(live, _CACHE_STEP, sizes.head_width)
-                caches[index] = torch.cat([caches[index][:live], room], dim=1)
-            caches[index][:live, self.position].view_as(entry).copy_(entry)
-        bias = self.decoder.bias[:, self.position, None, : caches[0].shape[1]]
-        return self._mix(query, caches, bias.repeat(self.rows, 1, 1))
+        keys, values = (cache[:live] for cache in self.caches[sublayer.norm])
+        if position == values.shape[1]:
+            keys, values = F.pad(keys, (0, _CACHE_STEP)), F.pad(values, (0, 0, 0, _CACHE_STEP))
+            self.caches[sublayer.norm] = [keys, values]
+        keys[:, :, position].view_as(key).copy_(key)
+        values[:, position].view_as(value).copy_(value)
+        return self._mix(query, keys, values, self.decoder.bias[:, position, : values.shape[1]])
 
     def _attend_source(self, sublayer: Sublayer, projected: Tensor) -> Tensor:
-        return self._mix(projected, self.caches[sublayer.norm], self.source_bias)
+        keys, values = self.caches[sublayer.norm]
+        live = projected.numel() // keys.shape[1]
+        return self._mix(projected, keys[:live], values[:live], self.source_bias[:live])
 
-    def _mix(self, query: Tensor, caches: list[Tensor], bias: Tensor) -> Tensor:
-        keys, values = caches
-        query = query.reshape(-1, 1, keys.shape[2])
-        live = len(query)
-        weights = torch.bmm(query, keys[:live].mT).add_(bias[:live]).softmax(-1)
-        return torch.bmm(weights, values[:live]).view(self.rows, -1)
+    def _mix(self, query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+        scores = self._weighted_sums(query, keys)
+        weights = scores.view(-1, *bias.shape).add_(bias).softmax(-1)
+        return self._weighted_sums(weights, values).view(self.rows, -1)
+
+    def _weighted_sums(self, vectors: Tensor, matrices: Tensor) -> Tensor:
+        """Each vector times its matrix. On a CPU this is three times as fast as `bmm`."""
+        count, terms, width = matrices.shape
+        rows, starts = self._counting[: count * terms], self._counting[:count] * terms
+        table, factors = matrices.view(-1, width), vectors.reshape(-1)
+        return torch.embedding_bag(table, rows, starts, per_sample_weights=factors)[0]
 
 
 def _rounded_rows(rows: int) -> int:

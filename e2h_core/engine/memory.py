@@ -10,6 +10,7 @@ from e2h_core.engine.weights import Weights
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _TYPICAL_KEYS = 256
+_MOST_CPU_TOKENS = 2400  # more in a pass is no faster
 _STATE_BYTES_PER_PARAMETER = 20
 
 
@@ -45,4 +46,5 @@ def tokens_per_pass(weights: Weights) -> int:
         + sizes.heads * _TYPICAL_KEYS
     )
     per_layer = in_products * weights.dtype.itemsize + 2 * sizes.width * 4
-    return max(1, working_bytes(weights) // (per_layer * sizes.layers // 2))
+    fit = max(1, working_bytes(weights) // (per_layer * sizes.layers // 2))
+    return min(fit, _MOST_CPU_TOKENS) if weights.device.type == "cpu" else fit
