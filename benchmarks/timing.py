@@ -11,7 +11,9 @@ OURS = "ours"
 Row = dict[str, Any]
 
 
-def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+def seconds_of(work: Callable[..., object], *arguments: object, pause: float = 0.25) -> float:
+    """The pause lets the last rival's threads stop spinning."""
+    time.sleep(pause)
     started = time.perf_counter()
     work(*arguments)
     if torch.cuda.is_initialized():

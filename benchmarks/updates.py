@@ -30,10 +30,12 @@ _LR = 1e-5
 
 
 def peak_flops(dtype: torch.dtype, device: torch.device) -> float:
-    """The best rate of one large square product, over half a second or more of tries."""
+    """The best rate of a large square product in 30 tries."""
     size = 2048 if device.type == "cpu" else 8192
     matrix = torch.randn(size, size, device=device).to(dtype)
-    return 2 * size**3 / min(seconds_of(products.linear, matrix, matrix) for _ in range(30))
+    return (
+        2 * size**3 / min(seconds_of(products.linear, matrix, matrix, pause=0) for _ in range(30))
+    )
 
 
 def useful_flops(sizes: Architecture, batch: Sequence[Example]) -> float:

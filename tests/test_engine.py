@@ -108,6 +108,21 @@ def test_sentences_that_end_at_different_steps_decode_as_in_transformers(
     assert Decoder(optimiser.weights, 60)(sources) == expected
 
 
+def test_guesses_save_steps_and_change_no_answer(t5_small, monkeypatch):
+    vocabulary, weights = Vocabulary(t5_small), model.load(t5_small, "fp32", CPU)
+    text = "translate English to German: " + "The tea is cold and the soup is hot. " * 3
+    sources, steps, step = (
+        [vocabulary.encode(text), vocabulary.encode(text[:60])],
+        [],
+        Decoder._step,
+    )
+    monkeypatch.setattr(Decoder, "_step", lambda *call: steps.append(call) or step(*call))
+    guessed = Decoder(weights, 30)(sources)
+    assert len(steps) < max(map(len, guessed)) == 30
+    monkeypatch.setattr(decoder, "_MOST_GUESSES", 0)
+    assert Decoder(weights, 30)(sources) == guessed
+
+
 def test_updates_match_clipped_adamw(tiny_t5):
     reference = T5ForConditionalGeneration.from_pretrained(tiny_t5).eval()
     adamw = torch.optim.AdamW(reference.parameters(), lr=1e-3, weight_decay=0)

@@ -1,23 +1,27 @@
-"""Greedy decoding that drops each sentence from the batch as it finishes."""
+"""Greedy decoding that drops each sentence as it finishes, and checks guesses when few are left."""
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from e2h_core.engine.attention import padding_bias, position_bias
+from e2h_core.engine.attention import position_bias
+from e2h_core.engine.caches import GROWTH_STEP, AnswerCache, SourceCache
+from e2h_core.engine.guesses import Answer, Followers
 from e2h_core.engine.memory import working_bytes
 from e2h_core.engine.model import encode, run_stack
 from e2h_core.engine.ops import InferenceOps
-from e2h_core.engine.packing import Pack, Padding, round_up
-from e2h_core.engine.weights import Sublayer, Weights
-from e2h_core.vocabulary import END, PAD
+from e2h_core.engine.packing import Pack, round_up
+from e2h_core.engine.weights import Weights
+from e2h_core.vocabulary import END
 
 _MOST_ROWS = {"cpu": 192, "cuda": 2048}
-_CACHE_STEP = 16
+# A step this small waits for the weights to arrive from memory, so more tokens are nearly free.
+_TOKENS_PER_SMALL_STEP = 24
+_MOST_GUESSES = 7
+_MOST_FOLLOWERS = 2**18
 
 
 class Decoder:
@@ -25,17 +29,20 @@ class Decoder:
 
     def __init__(self, weights: Weights, max_tokens: int) -> None:
         self.weights, self.max_tokens = weights, max_tokens
-        self.ops = InferenceOps(weights)
-        longest = round_up(max_tokens, _CACHE_STEP)
-        self.bias = position_bias(weights.architecture, weights.decoder, longest)
+        self._ops = InferenceOps(weights)
+        longest = round_up(max_tokens, GROWTH_STEP)
+        self._bias = position_bias(weights.architecture, weights.decoder, longest)
+        self._followers: Followers = {}
 
     @torch.inference_mode()
     def __call__(self, sources: Sequence[list[int]]) -> list[list[int]]:
         """Each source's answer: at most `max_tokens` ids, without `</s>`."""
         answers: list[list[int]] = [[] for _ in sources]
         for members in self._batches(sources):
-            batch = _Batch(self, [sources[member] for member in members])
-            for member, answer in zip(members, batch.finish(), strict=True):
+            if len(self._followers) > _MOST_FOLLOWERS:
+                self._followers.clear()
+            decoded = self._decode([sources[member] for member in members])
+            for member, answer in zip(members, decoded, strict=True):
                 answers[member] = answer
         return answers
 
@@ -51,103 +58,56 @@ class Decoder:
             yield order[:size]
             del order[:size]
 
+    def _decode(self, sources: Sequence[list[int]]) -> list[list[int]]:
+        pack = Pack(sources, self.weights.device)
+        source_cache = SourceCache(self._ops, pack, encode(self._ops, pack))
+        answer_cache = AnswerCache(self._ops, len(sources), self._bias)
+        answers = [Answer(source, self._followers) for source in sources]
+        unfinished = dict(enumerate(answers))
+        while unfinished:
+            most = min(_TOKENS_PER_SMALL_STEP // len(unfinished) - 1, _MOST_GUESSES)
+            guesses = {
+                row: answer.guess(min(most, self.max_tokens - len(answer.tokens)))
+                for row, answer in unfinished.items()
+            }
+            inputs = [
+                (row, position, token)
+                for row, answer in unfinished.items()
+                for position, token in enumerate(
+                    [answer.tokens[-1], *guesses[row]], len(answer.tokens) - 1
+                )
+            ]
+            choices = iter(self._step(inputs, answer_cache, source_cache))
+            for row, guessed in guesses.items():
+                tokens = answers[row].tokens
+                # A choice counts while every guess before it was the model's own choice.
+                for choice, guess in zip(
+                    list(islice(choices, len(guessed) + 1)), [*guessed, None], strict=True
+                ):
+                    tokens.append(choice)
+                    if choice == END or choice != guess:
+                        break
+                if tokens[-1] == END or len(tokens) > self.max_tokens:
+                    unfinished.pop(row).share()
+        return [[token for token in answer.tokens[1:] if token != END] for answer in answers]
 
-class _Batch:
-    """The state of the unfinished sentences, which occupy the first rows of every cache."""
-
-    def __init__(self, decoder: Decoder, sources: Sequence[list[int]]) -> None:
-        self.decoder, self.position = decoder, 0
-        ops, weights, sizes = decoder.ops, decoder.weights, decoder.weights.architecture
-        self.rows = len(sources)
-        pack = Pack(sources, weights.device)
-        memory = encode(ops, pack)
-        padding = Padding(pack, [np.arange(self.rows)], sizes.heads)
-        bias = padding_bias(padding.is_padding[0], weights.dtype)
-        self.source_bias = bias.repeat(1, sizes.heads, 1, 1).flatten(0, 2)
-        # By the sublayer's norm: keys [rows × heads, head_width, positions] and values
-        # [rows × heads, positions, head_width], so that both are read as weighted sums of rows.
-        self.caches: dict[object, list[Tensor]] = {}
-        for block in weights.decoder.blocks:
-            cross = block.cross_attention
-            assert cross and cross.memory
-            (keys,), (values,) = padding.pad(ops.product(memory, cross.memory), 2)
-            self.caches[cross.norm] = [keys.mT.contiguous(), values.clone()]
-            self.caches[block.attention.norm] = [keys[:, :0].mT.clone(), values[:, :0].clone()]
-        longest = max(sizes.head_width, decoder.bias.shape[1], self.source_bias.shape[1])
-        self._counting = torch.arange(self.rows * sizes.heads * longest, device=weights.device)
-
-    def finish(self) -> list[list[int]]:
-        ops, weights = self.decoder.ops, self.decoder.weights
-        answers: list[list[int]] = [[] for _ in range(self.rows)]
-        unfinished = list(answers)
-        tokens = [PAD] * self.rows
-        while unfinished and self.position < self.decoder.max_tokens:
-            # Spare rows ride along, so that the products meet few distinct shapes.
-            self.rows = min(self.rows, _rounded_rows(len(tokens)))
-            inputs = torch.tensor(tokens + [PAD] * (self.rows - len(tokens)), device=weights.device)
-            hidden = run_stack(ops, weights.decoder, inputs, self._attend, self._attend_source)
-            chosen = _argmax(ops.product(hidden, weights.head)).tolist()
-            self.position += 1
-            order = self._compact([token != END for token in chosen[: len(tokens)]])
-            unfinished, tokens = [unfinished[row] for row in order], [chosen[row] for row in order]
-            for answer, token in zip(unfinished, tokens, strict=True):
-                answer.append(token)
-        return answers
-
-    def _compact(self, continues: list[bool]) -> list[int]:
-        """Fill finished rows with the last unfinished ones. Returns where each row came from."""
-        order = list(range(sum(continues)))
-        holes = [row for row in order if not continues[row]]
-        if holes:
-            movers = [row for row in range(len(order), len(continues)) if continues[row]]
-            weights = self.decoder.weights
-            into, origin = torch.tensor([holes, movers], device=weights.device)
-            for cache in (self.source_bias, *(c for pair in self.caches.values() for c in pair)):
-                by_row = cache.view(len(cache) // weights.architecture.heads, -1)
-                by_row.index_copy_(0, into, by_row.index_select(0, origin))
-            for hole, mover in zip(holes, movers, strict=True):
-                order[hole] = mover
-        return order
-
-    def _attend(self, sublayer: Sublayer, projected: Tensor) -> Tensor:
-        sizes, position = self.decoder.weights.architecture, self.position
-        query, key, value = projected.view(self.rows, 3, sizes.heads, -1).unbind(1)
-        live = self.rows * sizes.heads
-        keys, values = (cache[:live] for cache in self.caches[sublayer.norm])
-        if position == values.shape[1]:
-            keys, values = F.pad(keys, (0, _CACHE_STEP)), F.pad(values, (0, 0, 0, _CACHE_STEP))
-            self.caches[sublayer.norm] = [keys, values]
-        keys[:, :, position].view_as(key).copy_(key)
-        values[:, position].view_as(value).copy_(value)
-        return self._mix(query, keys, values, self.decoder.bias[:, position, : values.shape[1]])
-
-    def _attend_source(self, sublayer: Sublayer, projected: Tensor) -> Tensor:
-        keys, values = self.caches[sublayer.norm]
-        live = projected.numel() // keys.shape[1]
-        return self._mix(projected, keys[:live], values[:live], self.source_bias[:live])
-
-    def _mix(self, query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-        scores = self._weighted_sums(query, keys)
-        weights = scores.view(-1, *bias.shape).add_(bias).softmax(-1)
-        return self._weighted_sums(weights, values).view(self.rows, -1)
-
-    def _weighted_sums(self, vectors: Tensor, matrices: Tensor) -> Tensor:
-        """Each vector times its matrix. On a CPU this is three times as fast as `bmm`."""
-        count, terms, width = matrices.shape
-        rows, starts = self._counting[: count * terms], self._counting[:count] * terms
-        table, factors = matrices.view(-1, width), vectors.reshape(-1)
-        return torch.embedding_bag(table, rows, starts, per_sample_weights=factors)[0]
-
-
-def _rounded_rows(rows: int) -> int:
-    """Round up to three significant bits."""
-    return round_up(rows, 1 << max(0, rows.bit_length() - 3))
+    def _step(
+        self, inputs: list[tuple[int, int, int]], answers: AnswerCache, sources: SourceCache
+    ) -> list[int]:
+        """The model's choice after each token, given with its row and position."""
+        # Copies of the last one round the count to three significant bits, so that shapes recur.
+        spare = -len(inputs) % (1 << max(0, len(inputs).bit_length() - 3))
+        columns = list(zip(*inputs, *inputs[-1:] * spare, strict=True))
+        rows, positions, tokens = torch.tensor(columns, device=self.weights.device)
+        answers.aim(rows, positions, max(columns[1]) + 1)
+        sources.aim(rows)
+        hidden = run_stack(self._ops, self.weights.decoder, tokens, answers, sources)
+        return _argmax(self._ops.product(hidden, self.weights.head)).tolist()
 
 
 def _argmax(logits: Tensor) -> Tensor:
     """The first best column of each row, found by blocks since `amax` is far faster on a CPU."""
     blocks = logits.view(len(logits), -1, math.gcd(logits.shape[1], 128))
     best = blocks.amax(2).argmax(1)
-    return best * blocks.shape[2] + blocks[
-        torch.arange(len(best), device=best.device), best
-    ].argmax(1)
+    within = blocks[torch.arange(len(best), device=best.device), best].argmax(1)
+    return best * blocks.shape[2] + within
