@@ -26,7 +26,7 @@ from e2h_core.vocabulary import Vocabulary
 
 # The dataset, its training sentences used, and the epochs.
 TUNINGS = {
-    "t5-small": [("rest15-aste", 605, 6), ("scierc", 600, 3)],
+    "t5-small": [("rest15-aste", 605, 6), ("scierc", 600, 2)],
     "t5-base": [("rest15-aste", 400, 2)],
     "t5-large": [("rest15-aste", 605, 6)],
 }

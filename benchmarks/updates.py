@@ -25,7 +25,7 @@ STAGES = {
     "t5-large": [("rest15-aste", "main"), ("scierc", "hard"), ("casie", "main")],
 }
 _ROUNDS = {"cpu": 2, "cuda": 10}
-_MICRO_BATCHES = {"cpu": (8, 16), "cuda": (16, 32, 64)}
+_MICRO_BATCHES = {"cpu": (4, 8, 16), "cuda": (16, 32, 64)}
 _LR = 1e-5
 
 

@@ -80,7 +80,7 @@ def stock_run(seed: int, epochs: int, out: Path, threads: int, micro: int, compi
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=4)
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--micro-batch", type=int, default=8, help="the script's")
     parser.add_argument("--compile", action="store_true", help="compile the script's model")
     options = parser.parse_args()

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoTokenizer, T5ForConditionalGeneration
 
 from e2h_core.curriculum import main_instances
-from e2h_core.engine import decoder, model, ops
+from e2h_core.engine import decoder, model, ops, sparse
 from e2h_core.engine.decoder import Decoder
 from e2h_core.engine.dropout import Dropout
 from e2h_core.engine.optimiser import Optimiser
@@ -118,7 +118,7 @@ def test_guesses_save_steps_and_change_no_answer(t5_small, monkeypatch):
     )
     monkeypatch.setattr(Decoder, "_step", lambda *call: steps.append(call) or step(*call))
     guessed = Decoder(weights, 30)(sources)
-    assert len(steps) < max(map(len, guessed)) == 30
+    assert len(steps) < max(map(len, guessed)) - 5
     monkeypatch.setattr(decoder, "_MOST_GUESSES", 0)
     assert Decoder(weights, 30)(sources) == guessed
 
@@ -163,12 +163,19 @@ def test_dropout_acts_where_transformers_applies_it(folder, monkeypatch):
     """Give both the same masks. With 8 tokens, one sentence needs no padding in attention."""
     masks, draw = [], Dropout.mask
     monkeypatch.setattr(Dropout, "mask", lambda *call: masks.append(draw(*call)) or masks[-1])
+    places, find = [], sparse._flat_nonzero
+    monkeypatch.setattr(
+        sparse, "_flat_nonzero", lambda flags: places.append(find(flags)) or places[-1]
+    )
     examples = random_examples([(8, 8)])
     optimiser = Optimiser(model.load(folder, "fp32", CPU), dropout=0.1)
     loss = optimiser.compute_gradients(examples, "seed")
 
     def replay(rows, *_, **__):
         mask = masks.pop(0)
+        if mask.dim() == 1:  # it covers a sparse feed-forward layer's positive entries
+            at = torch.from_numpy(places.pop([len(each) for each in places].index(len(mask))))
+            mask = torch.zeros(16, rows.shape[-1]).put_(at, mask)
         return rows * (mask if rows.dim() == 4 else mask[:8])
 
     monkeypatch.setattr(torch.nn.functional, "dropout", replay)

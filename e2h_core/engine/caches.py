@@ -12,6 +12,7 @@ from torch import Tensor
 from e2h_core.engine.attention import padding_bias
 from e2h_core.engine.ops import Ops
 from e2h_core.engine.packing import Pack, Padding, round_up
+from e2h_core.engine.products import weighted_sums
 from e2h_core.engine.weights import Sublayer, Weight
 
 GROWTH_STEP = 16
@@ -40,16 +41,14 @@ class _Cache:
 
     def _attend(self, sublayer: Sublayer, queries: Tensor) -> Tensor:
         keys, values = self._layers[sublayer.norm]
-        scores = _weighted_sums(keys, self._key_lines, queries).view(
-            len(queries), -1, keys.shape[3]
-        )
+        scores = _mixed(keys, self._key_lines, queries).view(len(queries), -1, keys.shape[3])
         weights = scores.add_(self._bias).softmax(-1)
-        return _weighted_sums(values, self._value_lines, weights).view(len(queries), -1)
+        return _mixed(values, self._value_lines, weights).view(len(queries), -1)
 
 
-def _weighted_sums(cache: Tensor, lines: tuple[Tensor, Tensor], factors: Tensor) -> Tensor:
+def _mixed(cache: Tensor, lines: tuple[Tensor, Tensor], factors: Tensor) -> Tensor:
     # On a CPU this is three times as fast as a `bmm` with one row in each matrix.
-    return torch.embedding_bag(cache.flatten(0, 2), *lines, per_sample_weights=factors.flatten())[0]
+    return weighted_sums(cache.flatten(0, 2), *lines, factors.flatten())
 
 
 class SourceCache(_Cache):

@@ -24,7 +24,8 @@ class Answer:
         if not self._own:
             _learn(self._own, self._source, 1)
         self.share()
-        recent, guesses = self.tokens[-_CONTEXT_SIZES[0] :], []
+        recent = self.tokens[-_CONTEXT_SIZES[0] :]
+        guesses: list[int] = []
         while len(guesses) < most:
             found = (
                 followers[context]

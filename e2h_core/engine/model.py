@@ -1,6 +1,7 @@
 """The T5 itself, shared by training and decoding."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from e2h_core.architecture import Architecture
 from e2h_core.batches import Example
 from e2h_core.engine.attention import CrossAttention, SelfAttention
+from e2h_core.engine.feed_forward import feed_forward
 from e2h_core.engine.ops import Ops
 from e2h_core.engine.packing import Pack
 from e2h_core.engine.weights import Stack, Sublayer, Weights
@@ -16,7 +18,6 @@ from e2h_core.recipe import Precision
 from e2h_core.vocabulary import PAD
 
 Mixer = Callable[[Sublayer, Tensor], Tensor]
-"""What a branch does between its two products."""
 
 DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 
@@ -34,19 +35,18 @@ def run_stack(
 ) -> Tensor:
     sizes = ops.weights.architecture
 
-    def activate(_: Sublayer, rows: Tensor) -> Tensor:
-        return ops.dropout(ops.gated_gelu(rows) if sizes.gated else ops.relu(rows))
+    def attention(mix: Mixer, sublayer: Sublayer, rows: Tensor) -> Tensor:
+        return ops.linear(mix(sublayer, ops.linear(rows, sublayer.inward)), sublayer.outward)
 
-    def residual(stream: Tensor, sublayer: Sublayer, mix: Mixer) -> Tensor:
-        inner = ops.linear(ops.norm(stream, sublayer.norm), sublayer.inward)
-        return ops.join(stream, ops.dropout(ops.linear(mix(sublayer, inner), sublayer.outward)))
+    def residual(stream: Tensor, sublayer: Sublayer, branch: Mixer) -> Tensor:
+        return ops.join(stream, ops.dropout(branch(sublayer, ops.norm(stream, sublayer.norm))))
 
     stream = ops.dropout(ops.embed(tokens))
     for block in stack.blocks:
-        stream = residual(stream, block.attention, attend)
+        stream = residual(stream, block.attention, partial(attention, attend))
         if block.cross_attention and attend_source:
-            stream = residual(stream, block.cross_attention, attend_source)
-        stream = residual(stream, block.feed_forward, activate)
+            stream = residual(stream, block.cross_attention, partial(attention, attend_source))
+        stream = residual(stream, block.feed_forward, partial(feed_forward, ops))
     hidden = ops.dropout(ops.norm(stream, stack.final_norm))
     return ops.scale(hidden, sizes.width**-0.5) if stack.causal and sizes.scales_output else hidden
 

@@ -57,7 +57,10 @@ class Ops:
         return products.linear(rows, weight.value)
 
     def linear_backward(self, grad: Tensor, rows: Tensor, weight: Weight) -> Tensor:
-        weight.accumulate(products.linear(grad.T, rows.T))
+        if weight.by_column:
+            weight.accumulate(products.linear(rows.T, grad.T).T)
+        else:
+            weight.accumulate(products.linear(grad.T, rows.T))
         return products.linear(grad, weight.value.T)
 
     def dropout(self, rows: Tensor) -> Tensor:

@@ -24,3 +24,8 @@ def linear(rows: Tensor, matrix: Tensor) -> Tensor:
 def prepared(matrix: Tensor) -> Tensor:
     """Lay a matrix out once for many calls of `linear` with few rows."""
     return torch.ops.mkldnn._reorder_linear_weight(matrix, 64) if _onednn_takes(matrix) else matrix
+
+
+def weighted_sums(table: Tensor, lines: Tensor, starts: Tensor, factors: Tensor) -> Tensor:
+    """Sum lines of `table`, each times its factor. A new sum begins at each of `starts`."""
+    return torch.embedding_bag(table, lines, starts, per_sample_weights=factors)[0]

@@ -12,7 +12,7 @@ from torch import Tensor
 from e2h_core.architecture import Architecture
 from e2h_core.errors import InputError
 
-_ALIGNMENT = 64
+_ALIGNMENT, _SLICE_ROWS = 64, 2048
 _EMBEDDING, _HEAD = "shared.weight", "lm_head.weight"
 
 
@@ -23,6 +23,8 @@ class Weight:
     names: tuple[str, ...]
     shape: tuple[int, ...]
     offset: int
+    by_column: bool = False
+    """Its columns are contiguous in the buffers, not its rows."""
     master: Tensor = field(init=False)
     """In fp32, which the optimiser updates."""
     value: Tensor = field(init=False)
@@ -32,10 +34,18 @@ class Weight:
     """False while `grad` is stale. Overwriting it saves a pass to clear it and one to add."""
 
     def within(self, flat: Tensor) -> Tensor:
-        return flat[self.offset : self.offset + math.prod(self.shape)].view(self.shape)
+        part = flat[self.offset : self.offset + math.prod(self.shape)]
+        return part.view(self.shape[::-1]).T if self.by_column else part.view(self.shape)
 
     def accumulate(self, gradient: Tensor) -> None:
-        (self.grad.add_ if self.has_grad else self.grad.copy_)(gradient)
+        if self.has_grad:
+            # In slices, since a CPU first copies the whole of a bf16 operand to fp32.
+            for part, more in zip(
+                *(x.split(_SLICE_ROWS) for x in (self.grad, gradient)), strict=True
+            ):
+                part.add_(more)
+        else:
+            self.grad.copy_(gradient)
         self.has_grad = True
 
     def live_grad(self) -> Tensor:
@@ -119,7 +129,8 @@ class Weights:
         return dict(self._named(flat))
 
     def save(self, file: Path) -> None:
-        save_file(self.named(self.master.cpu()), file, metadata={"format": "pt"})
+        tensors = {name: tensor.contiguous() for name, tensor in self._named(self.master.cpu())}
+        save_file(tensors, file, metadata={"format": "pt"})
 
     def _named(self, flat: Tensor) -> Iterator[tuple[str, Tensor]]:
         for weight in self.all:
@@ -158,6 +169,7 @@ class Weights:
             feed_forward = sublayer(
                 f"{layer}.{1 + causal}", "DenseReluDense", sizes.feed_forward_width, inward, "wo"
             )
+            feed_forward.outward.by_column = not sizes.gated  # for the sparse products
             blocks.append(Block(attention, cross, feed_forward))
         position_bias = self._add(
             (sizes.position_buckets, sizes.heads),
