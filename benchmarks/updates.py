@@ -39,7 +39,7 @@ def peak_flops(dtype: torch.dtype, device: torch.device) -> float:
 
 
 def useful_flops(sizes: Architecture, batch: Sequence[Example]) -> float:
-    """Forward and backward products on real tokens: no padding, and no masked half of a square."""
+    """The model's dense products on real tokens, forward and backward, zeros included."""
     width, inner = sizes.width, sizes.attention_width
     feed_forward = (2 + sizes.gated) * width * sizes.feed_forward_width
     total = 0

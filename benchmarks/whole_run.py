@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--epochs", type=int, default=4)
-    parser.add_argument("--micro-batch", type=int, default=8, help="the script's")
+    parser.add_argument("--micro-batch", type=int, default=4, help="the script's")
     parser.add_argument("--compile", action="store_true", help="compile the script's model")
     options = parser.parse_args()
     seeds, cores = list(range(1, options.seeds + 1)), os.cpu_count() or 1
