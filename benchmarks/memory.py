@@ -1,11 +1,11 @@
 """`python -m benchmarks.memory`: the peak resident memory of training, a process for each side."""
 
 import argparse
+import os
 import resource
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -62,6 +62,7 @@ def _large_stage(bench: Bench, folder: Path) -> float:
     from e2h_core.vocabulary import Vocabulary
 
     keep_freed_memory()
+    os.environ["E2H_SAVE_SECONDS"] = "0"
     words = Decoding().max_input_tokens
     longest = [Sentence(("word",) * words, tuple(Span(i, i + 1, "thing") for i in range(words)))]
     for _ in train_stage(
@@ -70,7 +71,7 @@ def _large_stage(bench: Bench, folder: Path) -> float:
         TASKS["ner"](Schema(("thing",))),
         longest * 32,
         longest * 4,
-        replace(bench.recipe("main", 32), epochs=1),
+        bench.recipe("main", 32, epochs=2),
         weights_file=folder / "tuned",
         checkpoint_file=folder / "checkpoint",
     ):
