@@ -15,7 +15,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from e2h_core.progress import Progress
+from e2h_core.progress import Epoch, Progress
 from grid.estimates import Estimator
 from grid.jobs import Job, block_of
 from grid.news import Blocked, Failed, Finished, News, Started
@@ -115,7 +115,7 @@ class Display:
             if state.progress is None:
                 state.first_seen = time.monotonic(), news.updates
             state.progress = news
-            self._tell_epochs(job, state, news)
+            self._tell_epochs(job, state, news.epochs)
             return
         self._left -= job.trains
         if isinstance(news, Blocked):
@@ -125,7 +125,7 @@ class Display:
             self.say(f"{job.label}: FAILED: {news.reason}")
         elif isinstance(news, Finished) and (trained := news.trained):
             state.progress = None
-            self._tell_epochs(job, state, Progress(trained.epochs, 0, 0, 0))
+            self._tell_epochs(job, state, trained.epochs)
             best = trained.epochs[trained.best_epoch - 1]
             cuts = trained.cut_inputs + trained.cut_dev_inputs, trained.epochs[-1].cut_targets
             self.say(
@@ -134,15 +134,15 @@ class Display:
                 + (f"; {cuts[0]} inputs and {cuts[1]} targets were cut" if any(cuts) else "")
             )
 
-    def _tell_epochs(self, job: Job, state: _Running, progress: Progress) -> None:
+    def _tell_epochs(self, job: Job, state: _Running, epochs: tuple[Epoch, ...]) -> None:
         left = f", {state.time_left()} left" if state.time_left() != "?" else ""
-        for number, epoch in list(enumerate(progress.epochs, start=1))[state.epochs_told :]:
+        for number, epoch in list(enumerate(epochs, start=1))[state.epochs_told :]:
             self.say(
                 f"{job.label}: epoch {number}/{job.stage.recipe.epochs}, loss {epoch.loss:.4f}, "
                 f"{_score_name(job)} {epoch.dev_f1:.2f}{left}",
                 on_terminal=False,
             )
-        state.epochs_told = len(progress.epochs)
+        state.epochs_told = len(epochs)
 
     def _board(self) -> Group:
         numbers = (Column(name, justify="right", no_wrap=True) for name in _NUMBER_COLUMNS)

@@ -45,7 +45,7 @@ class Positives:
 
 
 def _flat_nonzero(flags: np.ndarray) -> np.ndarray:
-    """`np.flatnonzero`, made twice as fast by first skipping empty runs of eight."""
+    """`np.flatnonzero`, after first skipping empty runs of eight."""
     if len(flags) % 8:
         return np.flatnonzero(flags)
     runs = flags.view(np.uint64)

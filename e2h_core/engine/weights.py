@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from e2h_core.architecture import Architecture
+from e2h_core.engine.packing import round_up
 from e2h_core.errors import InputError
 
 _ALIGNMENT, _SLICE_ROWS = 64, 2048
@@ -138,7 +139,7 @@ class Weights:
 
     def _add(self, shape: tuple[int, ...], *names: str) -> Weight:
         weight = Weight(names, (len(names) * shape[0], *shape[1:]), self.size)
-        self.size += -(-math.prod(weight.shape) // _ALIGNMENT) * _ALIGNMENT
+        self.size += round_up(math.prod(weight.shape), _ALIGNMENT)
         self.all.append(weight)
         return weight
 
